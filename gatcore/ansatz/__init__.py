@@ -1,0 +1,1 @@
+"""Attention with fixed weights taken from the theory."""

@@ -1,0 +1,1 @@
+"""Interchangeable engines that evaluate fixed-weight attention."""

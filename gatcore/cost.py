@@ -1,0 +1,15 @@
+"""What one trial is expected to take."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    """On one CPU thread."""
+    memory_bytes: float
+    """The peak, beyond what the loaded libraries hold."""
+    coefficients: float = 0
+    """How many rows `keep: ["edges"]` would give, over all models, layers and heads."""
+    gpu_seconds: float | None = None
+    """On one data-centre GPU, where that differs enough to matter for limits and shard sizes."""

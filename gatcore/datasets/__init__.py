@@ -1,0 +1,1 @@
+"""Real graphs: importing, storing and splitting them."""

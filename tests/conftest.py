@@ -1,0 +1,28 @@
+"""Settings and fixtures that every test shares."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def _shared_folder(name):
+    folder = SHARED / name
+    if not folder.is_dir():
+        pytest.skip(f"the public test files are not in ../shared/{name}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    return _shared_folder("data")
+
+
+@pytest.fixture(scope="session")
+def shared_reference():
+    return _shared_folder("reference")

@@ -1,0 +1,1 @@
+"""Celery workers: wake-ups, running shards and recovery."""
