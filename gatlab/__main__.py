@@ -1,0 +1,6 @@
+"""`python -m gatlab`."""
+
+from gatlab.cli import main
+
+if __name__ == "__main__":
+    main()

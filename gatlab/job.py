@@ -1,0 +1,9 @@
+"""A job on a server."""
+
+
+class Job:
+    """A job."""
+
+
+class Figure:
+    """A figure."""

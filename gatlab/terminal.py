@@ -1,0 +1,61 @@
+"""Writing to a terminal. Whatever passes through here is text: never markup, never an escape sequence."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What a terminal would obey, not show: controls, line breaks, changes of direction; and lone surrogates."""
+_FILE_WIDTH = 100
+
+
+def plain(value: object) -> str:
+    """One harmless line, with control characters spelt out."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
+
+
+def console(*, stderr: bool = False) -> Console:
+    target = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not target.is_terminal:
+        target.width = max(target.width, _FILE_WIDTH)
+    return target
+
+
+def say(line: object = "", *, style: str = "") -> None:
+    """Prints a line of a command's result, on standard output."""
+    console().print(Text(plain(line), style), soft_wrap=True)
+
+
+def note(line: object, *, style: str = "") -> None:
+    """Prints a remark or an error, on standard error."""
+    console(stderr=True).print(Text(plain(line), style), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """None is an empty cell. A cell that is too wide folds; nothing is cut."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(Text(plain(header)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else plain(cell)) for cell in row))
+    console().print(table)
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """Prints names beside their values, leaving out those that are None."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", overflow="fold")
+    grid.add_column(overflow="fold")
+    for name, value in fields.items():
+        if value is not None:
+            grid.add_row(Text(plain(name)), Text(plain(value)))
+    console().print(grid)

@@ -1,0 +1,150 @@
+"""HTTP to one server: the token, retries, pages, and refusals as exceptions."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from gatcore.errors import Fault, InputError
+from gatlab.errors import ApiError, UnreachableError, UsageError
+
+Record = dict[str, Any]
+"""A JSON object, as the API describes it."""
+
+Result = TypeVar("Result")
+
+_log = logging.getLogger("gatlab")
+
+_FIRST_CONTACT_SECONDS = 1.5
+"""The patience with a server that has never answered: its address is more likely wrong than restarting."""
+_LONGEST_PAUSE_SECONDS = 2.0
+_TRANSIENT = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+_LOOPBACK = {"127.0.0.1", "::1", "localhost"}
+_TIMEOUT = httpx.Timeout(30, connect=5)
+SLOW = httpx.Timeout(1800, connect=5)
+"""For requests during which the server may download or import a dataset."""
+
+
+def route(*segments: str) -> str:
+    """A path in which no segment, whoever named it, can reach another route."""
+    return "".join("/" + quote(segment, safe="").replace(".", "%2E") for segment in segments)
+
+
+class Transport:
+    """Every request may be sent more than once, so callers make theirs safe to repeat."""
+
+    def __init__(self, url: str, token: str | None, patience: float) -> None:
+        address = _parse_address(url)
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._patience = patience
+        self._has_answered = False
+        self._http = httpx.Client(
+            base_url=address,
+            headers=_authorization(token),
+            timeout=_TIMEOUT,
+            # A proxy named in the environment cannot reach this machine's loopback, and must not see the token.
+            trust_env=address.host not in _LOOPBACK,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        return self._persist(lambda: self._accept(self._http.request(method, path, **options)))
+
+    def record(self, method: str, path: str, **options: Any) -> Record:
+        response = self.send(method, path, **options)
+        try:
+            return dict(response.json())
+        except (ValueError, TypeError):
+            raise UnreachableError(f"{self.url} answers, but not as a gatlab server") from None
+
+    def rows(self, path: str, **filters: str | int | None) -> Iterator[Record]:
+        """The rows of every page, each page fetched when it is needed."""
+        query = httpx.QueryParams({name: value for name, value in filters.items() if value is not None})
+        while True:
+            page = self.record("GET", path, params=query)
+            yield from page["rows"]
+            if not page.get("next"):
+                return
+            # Only the query is taken, so no answer can send the token to another host.
+            query = httpx.URL(page["next"]).params
+
+    def download(self, path: str, target: Path, **query: str | int) -> None:
+        """Streams an answer to a file, which appears only once it is whole."""
+        partial = target.with_name(target.name + ".part")
+
+        def attempt() -> None:
+            with self._http.stream("GET", path, params=query) as response:
+                chunks = self._accept(response).iter_bytes()
+                with partial.open("wb") as file:
+                    file.writelines(chunks)
+
+        try:
+            self._persist(attempt)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _accept(self, response: httpx.Response) -> httpx.Response:
+        self._has_answered = True
+        if not response.is_success:
+            response.read()
+            raise _refusal(response, self.url)
+        return response
+
+    def _persist(self, attempt: Callable[[], Result]) -> Result:
+        """Repeats an attempt through an outage, until patience runs out."""
+        outage_began, pause = None, 0.1
+        while True:
+            try:
+                return attempt()
+            except httpx.TransportError as error:
+                cause = str(error) or type(error).__name__
+                failure: Exception = UnreachableError(f"cannot reach the server at {self.url}: {cause}")
+            except ApiError as error:
+                if error.status not in _TRANSIENT:
+                    raise
+                failure = error
+            if outage_began is None:
+                outage_began = time.monotonic()
+                if self._has_answered and self._patience:
+                    _log.warning("%s is unavailable; trying again for %g s", self.url, self._patience)
+            patience = self._patience if self._has_answered else min(self._patience, _FIRST_CONTACT_SECONDS)
+            if time.monotonic() + pause > outage_began + patience:
+                raise failure
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _parse_address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url.strip())
+    except httpx.InvalidURL as error:
+        raise UsageError(f"{url!r} is not a server address: {error}") from None
+    if address.scheme not in ("http", "https") or not address.host:
+        raise UsageError(f"{url!r} is not a server address, such as http://127.0.0.1:8000")
+    return address
+
+
+def _authorization(token: str | None) -> dict[str, str]:
+    if not (token := (token or "").strip()):
+        return {}
+    if not (token.isascii() and token.isprintable()):
+        raise UsageError("the token holds characters that no token has; copy it again")
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _refusal(response: httpx.Response, url: str) -> ApiError:
+    status = response.status_code
+    if not response.headers.get("content-type", "").startswith("application/problem+json"):
+        moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
+        return ApiError(f"{url} answered {status} {response.reason_phrase}{moved}", status)
+    problem = response.json()
+    faults = [Fault(error["pointer"], error["detail"]) for error in problem.get("errors") or []]
+    return ApiError(str(InputError(faults)) if faults else problem["detail"], status, faults)
