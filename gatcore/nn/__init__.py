@@ -1,0 +1,1 @@
+"""Graph attention as ordinary torch modules, on one fused operator."""
