@@ -1,19 +1,18 @@
 """A real graph in memory, and the facts about it that validation needs."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gatcore.arrays import Integers, Mask
+from gatcore import seeds
+from gatcore.arrays import Integers
+from gatcore.datasets.splits import UNUSED, Split, stratified_split
 from gatcore.graphs import CsrGraph
 
-
-class Split(NamedTuple):
-    train: Mask
-    val: Mask
-    test: Mask
+__all__ = ["Dataset", "DatasetFacts", "Split"]
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,32 @@ class Dataset:
     graph: CsrGraph
     directed: bool
     features: Any
-    """Shape (nodes, features), perhaps with no column: a numpy array or a `scipy.sparse.csr_array`."""
+    """Shape (nodes, features), perhaps with no column, in float32.
+
+    A `scipy.sparse.csr_array` if most values are zero, else a numpy array.
+    """
     labels: Integers
     """An index into `class_names`, or -1 for an unlabelled node."""
     class_names: list[str]
     splits: NDArray[np.int8]
     """Shape (splits, nodes), perhaps with no row: 0 train, 1 validation, 2 test, -1 none."""
+
+    @cached_property
+    def facts(self) -> DatasetFacts:
+        labelled = self.labels[self.labels >= 0]
+        return DatasetFacts(
+            nodes=self.graph.nodes,
+            edges=len(self.graph.indices) // (1 if self.directed else 2),
+            directed=self.directed,
+            features=int(self.features.shape[1]),
+            feature_values=int(self.features.size),
+            class_names=self.class_names,
+            class_sizes=np.bincount(labelled, minlength=len(self.class_names)).tolist(),
+            splits=len(self.splits),
+        )
+
+    def split(self, seed: int, trial: int) -> Split:
+        """The data's own splits in turn, or else a stratified 60/20/20 draw. Labelled nodes only."""
+        if not len(self.splits):
+            return stratified_split(self.labels, seeds.generator(seed, trial, "split"))
+        return Split.of(np.where(self.labels >= 0, self.splits[trial % len(self.splits)], UNUSED))
