@@ -1,0 +1,30 @@
+"""Why the store refused a change. Each message is fit to show to a user."""
+
+
+class StoreError(Exception):
+    pass
+
+
+class DatabaseUnavailable(StoreError):
+    """The database did not answer. The same call may succeed later."""
+
+
+class SchemaMismatch(StoreError):
+    """The database belongs to another release."""
+
+
+class JobNotFound(StoreError):
+    def __init__(self, job_id: str) -> None:
+        super().__init__(f"no job has the id {job_id!r}")
+
+
+class JobConflict(StoreError):
+    """The job is in no state for the change."""
+
+
+class TooManyJobs(StoreError):
+    """The owner has reached the limit of unfinished jobs."""
+
+
+class IdempotencyKeyReused(StoreError):
+    """The key was first used with another body."""

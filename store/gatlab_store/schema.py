@@ -1,0 +1,42 @@
+"""Upgrading the schema, and checking at start-up that it is this release's."""
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+
+from gatlab_store.database import Database
+from gatlab_store.errors import SchemaMismatch
+from gatlab_store.tables import metadata
+
+_MIGRATION_LOCK = int.from_bytes(b"gatlab")
+
+
+def upgrade(database: Database) -> None:
+    """Applies the missing migrations in one transaction. Any number of processes may call it at once."""
+    with database.write() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        if not _is_current(connection):
+            command.upgrade(alembic_config(connection), "head")
+
+
+def check_schema(database: Database) -> None:
+    with database.read() as connection:
+        if not _is_current(connection):
+            raise SchemaMismatch("the database's schema is behind this release: run `gatlab migrate`")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection, "metadata": metadata})
+    config.set_main_option("script_location", "gatlab_migrations:.")
+    return config
+
+
+def _is_current(connection: Connection) -> bool:
+    scripts = ScriptDirectory.from_config(alembic_config(connection))
+    revision = MigrationContext.configure(connection).get_current_revision()
+    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+        raise SchemaMismatch(f"the database's schema ({revision}) is from a newer release: upgrade gatlab")
+    return revision == scripts.get_current_head()

@@ -1,0 +1,226 @@
+"""Every table. A change here needs a migration; a test compares the two.
+
+JSON columns are `json`, never `jsonb`, which would reorder the axes of a sweep.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from gatlab_store.clock import UtcTime, now
+
+UNFINISHED = ("queued", "running")
+FINAL = ("succeeded", "failed", "cancelled")
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+        "ck": "%(table_name)s_%(constraint_name)s_check",
+    }
+)
+
+# SQLite only counts up a key whose type is exactly INTEGER.
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _job_id(primary_key: bool = True) -> Column[str]:
+    reference = ForeignKey("jobs.id", ondelete="CASCADE")
+    return Column("job_id", Text, reference, nullable=False, primary_key=primary_key)
+
+
+owners = Table(
+    "owners",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("claimed_at", UtcTime),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", _Serial, primary_key=True),  # Rises with each submission: the order of listings.
+    _required("id", Text, unique=True),
+    _required("owner", Text),
+    Column("name", Text),
+    _required("kind", Text),
+    _required("spec", JSON),
+    _required("status", Text, default="queued"),
+    Column("device_class", Text),  # cpu or cuda. Null until the first claim, if the spec says auto.
+    _required("points", Integer),
+    _required("done", BigInteger, default=0),  # Trials, over all points.
+    _required("total", BigInteger),
+    _required("estimated_seconds", Double),  # All trials, on one thread.
+    Column("error", Text),
+    # {"versions": {name: version}, "devices": [...], "backends": [...], "threads": [...]}
+    _required("provenance", JSON),
+    Column("retry_of", Text),
+    Column("idempotency_key", Text),
+    Column("body_hash", Text),
+    _required("created_at", UtcTime, default=now()),
+    Column("started_at", UtcTime),
+    Column("claimed_at", UtcTime),
+    Column("finished_at", UtcTime),
+    CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
+    CheckConstraint("(status IN ('queued', 'running')) = (finished_at IS NULL)", name="finished"),
+    CheckConstraint("done <= total AND (status <> 'succeeded' OR done = total)", name="done"),
+    UniqueConstraint("owner", "idempotency_key"),
+    Index(None, "status", "number"),
+    Index(None, "owner", "number"),
+    Index(None, "owner", "status", "number"),
+    sqlite_autoincrement=True,
+)
+
+job_tags = Table(
+    "job_tags",
+    metadata,
+    Column("tag", Text, primary_key=True),
+    Column("job_number", BigInteger, ForeignKey("jobs.number", ondelete="CASCADE"), primary_key=True),
+    Index(None, "job_number"),
+)
+
+# A job reads the contents that a name had at submission.
+job_datasets = Table(
+    "job_datasets",
+    metadata,
+    _job_id(),
+    Column("name", Text, primary_key=True),
+    _required("digest", Text, index=True),
+)
+
+shards = Table(
+    "shards",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _job_id(primary_key=False),
+    _required("stage", Text, default="trials"),  # A summary reduces the trials of its points, in order.
+    _required("point_start", Integer),
+    _required("point_stop", Integer),
+    _required("trial_start", Integer),
+    _required("trial_stop", Integer),
+    _required("trials_per_claim", Integer),  # A claim takes this many, and queues the rest as a new row.
+    _required("status", Text, default="queued"),
+    _required("attempt", Integer, default=0),
+    _required("crashes", Integer, default=0),
+    Column("worker_id", Text),
+    Column("lease_expires_at", UtcTime),
+    _required("progress", Double, default=0),  # From 0 to 1, while it runs.
+    CheckConstraint("stage IN ('trials', 'summary')", name="stage"),
+    CheckConstraint("status IN ('queued', 'running', 'done', 'dropped')", name="status"),
+    CheckConstraint("(status = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
+    Index(None, "job_id", "status", "trial_start", "point_start"),
+    Index(None, "status", "worker_id"),
+    sqlite_autoincrement=True,
+)
+
+# The records of consecutive trials at one point, packed by `results.pack_records`.
+trial_batches = Table(
+    "trial_batches",
+    metadata,
+    _job_id(),
+    Column("point", Integer, primary_key=True),
+    Column("first_trial", Integer, primary_key=True),
+    _required("data", LargeBinary),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    _job_id(),
+    Column("point", Integer, primary_key=True),
+    _required("state", JSON),
+)
+
+
+def _rows_table(name: str) -> Table:
+    """Rows as the API shows them. (point, position) is the sweep's order."""
+    return Table(
+        name,
+        metadata,
+        _job_id(),
+        Column("point", Integer, primary_key=True),
+        Column("position", Integer, primary_key=True),
+        _required("body", JSON),
+    )
+
+
+result_rows = _rows_table("result_rows")
+attention_rows = _rows_table("attention_rows")
+
+kept_chunks = Table(
+    "kept_chunks",
+    metadata,
+    _job_id(),
+    Column("kind", Text, primary_key=True),
+    Column("point", Integer, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("data", LargeBinary),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("digest", Text, index=True),
+    Column("owner", Text),
+    _required("facts", JSON),
+    _required("report", JSON),
+    _required("created_at", UtcTime, default=now()),
+)
+
+dataset_chunks = Table(
+    "dataset_chunks",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("data", LargeBinary),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _required("name", Text),
+    _required("digest", Text, unique=True),
+    _required("admin", Boolean, default=False),
+    _required("created_at", UtcTime, default=now()),
+    Column("revoked_at", UtcTime),
+    sqlite_autoincrement=True,
+)
+
+# A worker is live while `expires_at` lies ahead.
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("host", Text),
+    _required("device", Text),  # cpu or cuda:N
+    _required("device_class", Text),
+    Column("device_name", Text),  # The processor or card, once the compute process has said.
+    _required("slots", Integer),
+    _required("threads", Integer),
+    _required("started_at", UtcTime, default=now()),
+    _required("expires_at", UtcTime),
+)
