@@ -7,6 +7,7 @@ import numpy as np
 from gatcore.arrays import Integers, Mask
 
 TRAIN, VAL, TEST, UNUSED = 0, 1, 2, -1
+PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 
 
 class Split(NamedTuple):

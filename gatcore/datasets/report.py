@@ -1,0 +1,34 @@
+"""What an import detected and did."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+
+@dataclass
+class Report:
+    format: str
+    """`tables`, `npz`, `graphml`, `gml` or `planetoid`."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The column or array that played each role: id, label, split, source, target, edges, features."""
+    feature_columns: list[str] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
+    duplicates_merged: int = 0
+    """Edges listed again in the same direction."""
+    loops_dropped: int = 0
+    isolated_nodes: int = 0
+    unlabelled_nodes: int = 0
+    class_sizes: dict[str, int] = field(default_factory=dict)
+    homophily: float | None = None
+    """Among the edges between labelled nodes, the share that joins equal labels."""
+    notes: list[str] = field(default_factory=list)
+
+
+def shown(value: str) -> str:
+    """A user's value as messages quote it: on one line, and short."""
+    return repr(value if len(value) <= 60 else value[:60] + "…")
+
+
+def listed(values: Iterable[str], most: int = 12) -> str:
+    first = list(islice(values, most + 1))
+    return ", ".join(map(shown, first[:most])) + (", …" if len(first) > most else "")
