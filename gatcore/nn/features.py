@@ -1,0 +1,98 @@
+"""Node features, dense or sparse, and the two things that a network does to them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gatcore.nn.neighbourhoods import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFeatures:
+    """A constant sparse matrix, indexed both by row and by column.
+
+    A torch sparse tensor works as input too, but is transposed anew in every backward pass.
+    """
+
+    values: Tensor
+    by_row: Rows
+    by_column: Rows
+    column_order: Tensor
+    """`values[column_order]` lists the values as `by_column` does."""
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, device: str | torch.device = "cpu") -> Self:
+        rows = matrix.tocsr()
+        positions = type(rows)((torch.arange(rows.nnz).numpy(), rows.indices, rows.indptr), rows.shape)
+        columns = positions.tocsc()
+
+        def index(part: Any) -> Rows:
+            indptr = torch.tensor(part.indptr, dtype=torch.int64, device=device)
+            return Rows(indptr, torch.tensor(part.indices, dtype=torch.int32, device=device))
+
+        values = torch.tensor(rows.data, dtype=torch.float32, device=device)
+        return cls(values, index(rows), index(columns), torch.tensor(columns.data, device=device))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.by_row.indptr) - 1, len(self.by_column.indptr) - 1
+
+
+Features = Tensor | SparseFeatures
+
+
+def drop_features(x: Features, rate: float) -> Features:
+    """Dropout. A zero stays zero whether or not it is dropped, so only stored values are drawn for."""
+    if isinstance(x, SparseFeatures):
+        return replace(x, values=_drop(x.values, rate))
+    if x.layout == torch.strided:
+        return _drop(x, rate)
+    x = x.to_sparse_coo().coalesce()
+    return torch.sparse_coo_tensor(x.indices(), _drop(x.values(), rate), x.shape, check_invariants=False)
+
+
+def _drop(values: Tensor, rate: float) -> Tensor:
+    return functional.dropout(values, rate)
+
+
+class Projection(nn.Linear):
+    """A linear map with Glorot's initialisation, for dense or sparse input."""
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, x: Features) -> Tensor:
+        if isinstance(x, Tensor) and x.layout == torch.strided:
+            return super().forward(x)
+        if x.shape[1] != self.in_features:
+            raise ValueError(f"the layer takes {self.in_features} features, not {x.shape[1]}")
+        weight = self.weight.T
+        product = x @ weight if isinstance(x, Tensor) else cast(Tensor, _SparseProduct.apply(x, weight))
+        return product if self.bias is None else product + self.bias
+
+
+def _multiply(rows: Rows, values: Tensor, dense: Tensor) -> Tensor:
+    return functional.embedding_bag(
+        rows.indices,
+        dense.detach().contiguous(),
+        rows.indptr[:-1],
+        mode="sum",
+        per_sample_weights=values.to(dense.dtype),
+    )
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: SparseFeatures, weight: Tensor) -> Tensor:
+        ctx.x = x
+        return _multiply(x.by_row, x.values, weight)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        x = ctx.x
+        return None, _multiply(x.by_column, x.values.index_select(0, x.column_order), gradient)
