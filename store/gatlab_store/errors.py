@@ -28,3 +28,7 @@ class TooManyJobs(StoreError):
 
 class IdempotencyKeyReused(StoreError):
     """The key was first used with another body."""
+
+
+class LeaseLost(Exception):
+    """The shard is no longer this worker's: its job has ended, or its lease ran out."""

@@ -43,6 +43,11 @@ def forget_expired(database: Database) -> None:
         connection.execute(delete(workers).where(workers.c.expires_at < now()))
 
 
+def forget_all(database: Database) -> None:
+    with database.write() as connection:
+        connection.execute(delete(workers))
+
+
 def live_slots(connection: Connection) -> dict[str, int]:
     """How many slots each device class has. A class without a live worker is absent."""
     rows = connection.execute(

@@ -1,0 +1,138 @@
+"""Handing shards to workers, by fair share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, insert, or_, select, update
+
+from gatlab_store.clock import now
+from gatlab_store.database import Database
+from gatlab_store.tables import UNFINISHED, job_datasets, jobs, owners, shards
+from gatlab_store.workers import WorkerInfo, live_slots
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A leased shard, with all that it takes to run it."""
+
+    shard_id: int
+    attempt: int
+    job_id: str
+    stage: str
+    points: range
+    trials: range
+    spec: dict[str, Any]
+    dataset_digests: dict[str, str]
+
+
+def claim_next(database: Database, worker: WorkerInfo) -> Claim | None:
+    """Leases the shard whose turn it is, if this class of device can run any."""
+    turn = _next_job(worker.device_class)
+    while True:
+        with database.write() as connection:
+            # Pass over a job that another transaction holds, unless there is no other work.
+            job = (
+                connection.execute(turn.with_for_update(of=jobs, key_share=True, skip_locked=True)).first()
+                or connection.execute(turn.with_for_update(of=jobs, key_share=True)).first()
+            )
+            if job is None:
+                return None
+            shard = connection.execute(
+                select(shards)
+                .where(shards.c.job_id == job.id, shards.c.status == "queued")
+                .order_by(shards.c.trial_start, shards.c.point_start)
+                .limit(1)
+            ).first()
+            # There is none if the transaction that we waited for took the last.
+            if shard is not None:
+                _mark_served(connection, job, worker)
+                return _lease(connection, shard, worker, database.settings.lease_seconds)
+
+
+def slots_to_wake(database: Database) -> dict[str, int]:
+    """The live slots of each device class for which a shard is queued."""
+    with database.read() as connection:
+        return {
+            device_class: slots
+            for device_class, slots in live_slots(connection).items()
+            if connection.scalar(select(exists().where(*_has_work_for(device_class))))
+        }
+
+
+def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
+    return [
+        jobs.c.status.in_(UNFINISHED),
+        or_(jobs.c.device_class.is_(None), jobs.c.device_class == device_class),
+        exists().where(shards.c.job_id == jobs.c.id, shards.c.status == "queued"),
+    ]
+
+
+def _next_job(device_class: str) -> Select[str, str]:
+    """The owner with the fewest running shards, then their job with the fewest; on a tie, the longest wait."""
+    holder = jobs.alias("holder")
+    running = (
+        select(shards.c.job_id, holder.c.owner)
+        .join(holder, holder.c.id == shards.c.job_id)
+        .where(shards.c.status == "running")
+        .cte("running")
+    )
+    return (
+        select(jobs.c.id, jobs.c.owner)
+        .join(owners, owners.c.name == jobs.c.owner)
+        .where(*_has_work_for(device_class))
+        .order_by(
+            select(func.count()).where(running.c.owner == jobs.c.owner).scalar_subquery(),
+            owners.c.claimed_at.nulls_first(),
+            select(func.count()).where(running.c.job_id == jobs.c.id).scalar_subquery(),
+            jobs.c.claimed_at.nulls_first(),
+            jobs.c.number,
+        )
+        .limit(1)
+    )
+
+
+def _mark_served(connection: Connection, job: Row[str, str], worker: WorkerInfo) -> None:
+    connection.execute(
+        update(jobs)
+        .where(jobs.c.id == job.id)
+        .values(
+            status="running",
+            device_class=worker.device_class,
+            started_at=func.coalesce(jobs.c.started_at, now()),
+            claimed_at=now(),
+        )
+    )
+    # This time only breaks ties, so it is not worth waiting for while the owner submits.
+    unlocked = select(owners.c.name).where(owners.c.name == job.owner).with_for_update(skip_locked=True)
+    connection.execute(update(owners).where(owners.c.name.in_(unlocked)).values(claimed_at=now()))
+
+
+def _lease(connection: Connection, shard: Row[Any], worker: WorkerInfo, seconds: float) -> Claim:
+    trials = range(shard.trial_start, shard.trial_stop)[: shard.trials_per_claim]
+    if trials.stop < shard.trial_stop:
+        rest = {name: value for name, value in shard._asdict().items() if name != "id"}
+        connection.execute(insert(shards), rest | {"trial_start": trials.stop})
+    attempt = shard.attempt + 1
+    connection.execute(
+        update(shards)
+        .where(shards.c.id == shard.id)
+        .values(
+            status="running",
+            trial_stop=trials.stop,
+            attempt=attempt,
+            worker_id=worker.id,
+            lease_expires_at=now(seconds),
+            progress=0,
+        )
+    )
+    used = select(job_datasets.c.name, job_datasets.c.digest).where(job_datasets.c.job_id == shard.job_id)
+    return Claim(
+        shard_id=shard.id,
+        attempt=attempt,
+        job_id=shard.job_id,
+        stage=shard.stage,
+        points=range(shard.point_start, shard.point_stop),
+        trials=trials,
+        spec=connection.execute(select(jobs.c.spec).where(jobs.c.id == shard.job_id)).scalar_one(),
+        dataset_digests={name: digest for name, digest in connection.execute(used)},
+    )

@@ -1,0 +1,32 @@
+"""Riding out an outage without filling the log."""
+
+import logging
+
+log = logging.getLogger(__name__)
+
+
+class Outage:
+    """A reusable `with` block that swallows one kind of error, and logs only when those begin and end."""
+
+    def __init__(self, kind: type[Exception]) -> None:
+        self._kind = kind
+        self._cause: str | None = None
+
+    @property
+    def ongoing(self) -> bool:
+        """Whether the last block ended with the error."""
+        return self._cause is not None
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, self._kind):
+            if not self.ongoing:
+                log.warning("%s", error)
+            self._cause = str(error)
+            return True
+        if error is None and self.ongoing:
+            log.info("the outage is over", extra={"cause": self._cause})
+            self._cause = None
+        return False

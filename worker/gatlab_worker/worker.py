@@ -1,0 +1,159 @@
+"""A worker: some slots on one device, woken by Celery. It runs alone, or inside the embedded server."""
+
+import logging
+import os
+import queue
+import re
+import secrets
+import signal
+import socket
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Self
+
+from gatlab_store import claims, leases, workers
+from gatlab_store.database import Database
+from gatlab_store.errors import DatabaseUnavailable
+from gatlab_store.logs import configure_logging
+from gatlab_store.schema import check_schema
+from gatlab_store.settings import Settings
+from gatlab_worker.broker import Broker, BrokerUnavailable
+from gatlab_worker.messages import Setup
+from gatlab_worker.outage import Outage
+from gatlab_worker.slot import Slot, WorkerError
+
+__all__ = ["Worker", "WorkerError", "run_worker"]
+
+log = logging.getLogger(__name__)
+
+# Each slot holds its own copy of torch. Further cores become threads.
+_MOST_DEFAULT_SLOTS = 8
+_HAND_BACK_SECONDS = 3
+
+
+class Worker:
+    """Works in the background for the length of a `with` block, and then hands its shards back."""
+
+    def __init__(
+        self, database: Database, device: str = "cpu", slots: int | None = None, threads: int | None = None
+    ) -> None:
+        self._database = database
+        self.info = _describe(device, slots, threads)
+        self.stopping = threading.Event()
+        self.failure: WorkerError | None = None
+        self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
+        self._slots: list[Slot] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            # The compute processes come first, because loading torch is most of the start-up.
+            setup = Setup(self._database.settings, self.info.device, self.info.threads)
+            cleanup.callback(self._stop_slots)
+            for _ in range(self.info.slots):
+                self._slots.append(Slot(self._database, setup, self.stopping))
+                self._idle.put(self._slots[-1])
+            check_schema(self._database)
+            if self.info.device_class == "cuda":
+                self._slots[0].wait_until_ready()  # Without a usable GPU, never appear as a worker.
+            if self._database.settings.embedded:
+                leases.requeue_all(self._database)
+                workers.forget_all(self._database)
+            self._announce()
+            heartbeat = threading.Thread(target=self._keep_announcing, name="heartbeat", daemon=True)
+            heartbeat.start()
+            cleanup.callback(heartbeat.join, 1)
+            cleanup.callback(self.stopping.set)
+            broker = Broker(self._database.settings)
+            cleanup.callback(broker.consume(self.info.device_class, self.info.slots, self._drain))
+            with suppress(BrokerUnavailable):
+                broker.top_up({self.info.device_class: self.info.slots})
+            self._cleanup = cleanup.pop_all()
+        info = self.info
+        fields = {"worker": info.id, "device": info.device, "slots": info.slots, "threads": info.threads}
+        log.info("worker started", extra=fields)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+        log.info("worker stopped", extra={"worker": self.info.id})
+
+    def _drain(self) -> None:
+        """The Celery task: runs shards in one slot until none is left for this class of device."""
+        try:
+            slot = self._idle.get_nowait()
+        except queue.Empty:
+            return
+        try:
+            # The reconciler sends another wake-up when the database is back.
+            with suppress(DatabaseUnavailable):
+                while slot.wait_until_ready():
+                    self._learn_device_name(slot)
+                    claim = claims.claim_next(self._database, self.info)
+                    if claim is None:
+                        return
+                    slot.run(claim)
+        except WorkerError as error:
+            log.error("%s", error, extra={"worker": self.info.id})
+            self.failure = error
+            self.stopping.set()
+        finally:
+            self._idle.put(slot)
+
+    def _learn_device_name(self, slot: Slot) -> None:
+        if self.info.device_name is None:
+            self.info = replace(self.info, device_name=slot.provenance["device"])
+            self._announce()
+
+    def _announce(self) -> None:
+        workers.announce(self._database, self.info)
+
+    def _keep_announcing(self) -> None:
+        outage = Outage(DatabaseUnavailable)
+        while not self.stopping.wait(self._database.settings.lease_seconds / 4):
+            with outage:
+                self._announce()
+        with outage:
+            workers.withdraw(self._database, self.info.id)
+
+    def _stop_slots(self) -> None:
+        self.stopping.set()
+        for slot in self._slots:
+            slot.interrupt()
+        deadline = time.monotonic() + _HAND_BACK_SECONDS
+        # A slot that is still waiting for the database leaves its shard to expire.
+        with suppress(queue.Empty):
+            for _ in self._slots:
+                self._idle.get(timeout=max(deadline - time.monotonic(), 0)).close()
+
+
+def run_worker(
+    settings: Settings, device: str = "cpu", slots: int | None = None, threads: int | None = None
+) -> None:
+    """Works until SIGTERM or Ctrl-C. Raises WorkerError or StoreError if it cannot."""
+    if settings.embedded:
+        raise WorkerError(
+            "a separate worker needs GATLAB_DATABASE_URL and GATLAB_BROKER_URL; "
+            "without them, `gatlab serve` runs its own"
+        )
+    configure_logging(settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    worker = Worker(Database(settings), device, slots, threads)
+    with suppress(KeyboardInterrupt), worker:
+        worker.stopping.wait()
+    if worker.failure:
+        raise worker.failure
+
+
+def _describe(device: str, slots: int | None, threads: int | None) -> workers.WorkerInfo:
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise WorkerError(f"the device must be cpu or cuda:N, not {device!r}")
+    if device != "cpu" and slots not in (None, 1):
+        raise WorkerError("a GPU worker has one slot: start one worker for each GPU")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    slots = slots or (min(cores, _MOST_DEFAULT_SLOTS) if device == "cpu" else 1)
+    host = socket.gethostname()
+    name = f"{host}-{os.getpid()}-{secrets.token_hex(2)}"
+    return workers.WorkerInfo(name, host, device, slots, threads or max(cores // slots, 1))
