@@ -14,6 +14,11 @@ def ignore_progress(share: float) -> None:
     return None
 
 
+def part_of(progress: Progress, start: float, size: float, total: float) -> Progress:
+    """Progress for the stretch of `size` units that begins at `start`, out of `total`."""
+    return lambda share: progress((start + share * size) / total)
+
+
 def _no_dataset(name: str) -> Dataset:
     raise dataset_error(f"no dataset is called {name!r}")
 

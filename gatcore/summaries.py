@@ -90,4 +90,5 @@ def edge_metrics(head: HeadRecord, called_intra: tuple[int, int]) -> Metrics:
     return {
         "edge_accuracy_intra": called_intra[0] / intra if intra else None,
         "edge_accuracy_inter": (inter - called_intra[1]) / inter if inter else None,
+        "perfect_inter": float(called_intra[1] == 0) if inter else None,
     }

@@ -1,5 +1,6 @@
 """Settings and fixtures that every test shares."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# With a mirror set, no test downloads anything.
+os.environ["GATLAB_DATASET_MIRROR"] = str(SHARED / "data")
 
 
 def _shared_folder(name):

@@ -1,7 +1,7 @@
 """The data sources that every kind of experiment builds on."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,12 @@ from gatcore.specs.section import DataSpec, FieldError, Probability, Whole
 
 # Scores are computed in float32. These bounds keep z, and its products with a gain, inside that range.
 Signal = Annotated[float, Field(ge=0, le=1e6)]
+
+
+def _default_dimensions(fields: dict[str, Any]) -> int:
+    # A missing n has its own fault.
+    n = fields.get("n", 2)
+    return math.ceil(float(n / math.log(n) ** 2))
 
 
 class CsbmNoise(DataSpec):
@@ -19,7 +25,7 @@ class CsbmNoise(DataSpec):
     q: Annotated[Probability, Field(description="Chance of an edge across classes")]
     sigma: Annotated[float, Field(ge=1e-6, le=1e6, description="Standard deviation of the noise")] = 0.1
     d: Annotated[Whole, Field(ge=1, description="Dimensions; by default ⌈n / log² n⌉")] = Field(
-        default_factory=lambda data: math.ceil(data["n"] / math.log(data["n"]) ** 2)
+        default_factory=_default_dimensions
     )
     labels: Literal["balanced", "bernoulli"] = "balanced"
 
@@ -47,6 +53,10 @@ class Csbm(CsbmNoise):
     def signal(self) -> float:
         """κ, however it was given."""
         return self.mean_norm / self.sigma if self.kappa is None else self.kappa
+
+    @property
+    def variables(self) -> dict[str, float]:
+        return {**super().variables, "kappa": self.signal, "distance": 2 * self.mean_norm}
 
 
 class DatasetSource(DataSpec):

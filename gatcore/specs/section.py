@@ -40,6 +40,11 @@ class FieldError(ValueError):
 class DataSpec(Section):
     source: str
 
+    @property
+    def variables(self) -> dict[str, float]:
+        """The numbers that formulas in other sections may name."""
+        return {name: value for name, value in vars(self).items() if type(value) in (int, float)}
+
 
 class ModelOptions(Section):
     type: str

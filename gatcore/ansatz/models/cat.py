@@ -1,0 +1,25 @@
+"""Convolved attention, after Javaloy et al. (2023)."""
+
+from gatcore.ansatz import theory
+from gatcore.ansatz.draws import Draw
+from gatcore.ansatz.model import Gain, Rule, SignedModel
+from gatcore.ansatz.models.additive import construction_head
+from gatcore.rows import Prediction
+from gatcore.specs.data import CsbmNoise
+
+
+class Cat(SignedModel):
+    """`mlp_gat`'s score on the neighbourhood means of z. It aggregates z itself."""
+
+    R: Gain = 1.0
+
+    @property
+    def graph_passes(self) -> float:
+        return 2
+
+    def prepare(self, draw: Draw) -> Rule:
+        sign = self.sign_for(draw.csbm)
+        return Rule([construction_head(draw.neighbourhood_means, sign, self.R)], sign)
+
+    def predict_threshold(self, data: CsbmNoise) -> Prediction:
+        return theory.conjectured_threshold(data)

@@ -1,0 +1,41 @@
+"""Graph convolution: attention that prefers nobody."""
+
+from typing import Literal
+
+import numpy as np
+
+from gatcore.ansatz import theory
+from gatcore.ansatz.draws import Draw
+from gatcore.ansatz.model import Rule, SignedModel
+from gatcore.rows import Prediction
+from gatcore.scores import DotScore, Head
+from gatcore.specs.data import CsbmNoise
+
+
+class Gcn(SignedModel):
+    """γ_ij = 1/|N_i|, or 1/√(|N_i||N_j|) with `symmetric` normalization."""
+
+    needs = "graph"
+    normalization: Literal["mean", "symmetric"] = "mean"
+
+    def prepare(self, draw: Draw) -> Rule:
+        if self.normalization == "symmetric":
+            weights = draw.neighbourhood_sizes[:, None] ** -0.5
+            head = Head(DotScore(weights, weights), softmax=False)
+        else:
+            nothing = np.empty((len(draw.z), 0))
+            head = Head(DotScore(nothing, nothing))
+        return Rule([head], self.sign_for(draw.csbm))
+
+    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+        return predict_averaging(data, kappa, self.sign_for(data)) if self.normalization == "mean" else {}
+
+    def predict_threshold(self, data: CsbmNoise) -> Prediction:
+        return theory.conjectured_threshold(data)
+
+
+def predict_averaging(data: CsbmNoise, kappa: float, sign: int) -> dict[str, Prediction]:
+    accuracy = theory.convolution_accuracy(data, kappa)
+    if accuracy is None or sign < 0:
+        return {}
+    return {"node_accuracy": {"value": accuracy, "kind": "approximation", "source": "Normal approximation"}}

@@ -1,0 +1,35 @@
+"""Attention that is told which edges join equal labels."""
+
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from gatcore.ansatz import theory
+from gatcore.ansatz.draws import Draw
+from gatcore.ansatz.model import Gain, Rule, SignedModel
+from gatcore.arrays import Floats
+from gatcore.rows import Prediction
+from gatcore.scores import DotScore, Head
+from gatcore.specs.data import CsbmNoise
+
+Margin = Annotated[Gain, Field(description="The size of the score on either kind of edge")]
+
+
+class Oracle(SignedModel):
+    """Ψ = s · t · y_i y_j (equation 13)."""
+
+    t: Margin = 1.0
+
+    def prepare(self, draw: Draw) -> Rule:
+        return agreement_rule(draw.y, self.sign_for(draw.csbm), self.t)
+
+    def predict_threshold(self, data: CsbmNoise) -> Prediction:
+        # Past t = log n, all the edges of the other kind together carry less weight than one edge.
+        scale = theory.averaging_scale if self.t >= math.log(data.n) else theory.threshold_scale
+        return {"value": scale(data.n, data.p, data.q), "kind": "asymptotic", "source": "Theorem 13"}
+
+
+def agreement_rule(signs: Floats, sign: int, margin: float) -> Rule:
+    column = signs[:, None]
+    return Rule([Head(DotScore(sign * margin * column, column), edge_sign=sign)], sign)

@@ -1,0 +1,44 @@
+"""`mlp_gat` at its best gain."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from gatcore.ansatz import theory
+from gatcore.ansatz.draws import MAX_PILOTS, Draw
+from gatcore.ansatz.model import Gain, Rule, SignedModel
+from gatcore.ansatz.models.additive import construction_head
+from gatcore.rows import Prediction
+from gatcore.specs.data import CsbmNoise
+from gatcore.specs.section import Whole
+
+
+class TunedMlpGat(SignedModel):
+    """Each trial takes the R that is most accurate on pilot draws of its own, which are never scored."""
+
+    needs = "csbm"
+    R: Annotated[list[Gain], Field(min_length=1, max_length=64)] = [0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 1e6]
+    pilots: Annotated[Whole, Field(ge=1, le=MAX_PILOTS)] = 3
+
+    @property
+    def graph_passes(self) -> float:
+        return 1 + self.pilots * len(self.R)
+
+    def prepare(self, draw: Draw) -> Rule:
+        sign = self.sign_for(draw.csbm)
+        pilots = [Draw(draw.scene.pilot(index), draw.mean_norm, draw.csbm) for index in range(self.pilots)]
+        nodes = np.arange(len(draw.z))
+
+        def correct_nodes(gain: float) -> int:
+            margins = (Rule([construction_head(p.z, sign, gain)], sign).margins(p, nodes) for p in pilots)
+            return sum(int(np.count_nonzero(margin >= 0)) for margin in margins)
+
+        best = max(self.R, key=correct_nodes)
+        return Rule([construction_head(draw.z, sign, best)], sign, metrics={"chosen_R": best})
+
+    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+        if self.sign_for(data) < 0:
+            return {}
+        floor = max(theory.normal_cdf(kappa), theory.convolution_accuracy(data, kappa) or 0.0)
+        return {"node_accuracy": {"value": floor, "kind": "asymptotic", "source": "Corollary 15 (at least)"}}

@@ -1,0 +1,71 @@
+"""Sweeps: axes of values that form a grid of points."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from gatcore.errors import pointer, spec_error
+from gatcore.specs.section import FieldError, Section, Whole
+from gatcore.specs.validation import validate
+
+Scale = Literal["linear", "log"]
+End = Annotated[float, Field(ge=-1e100, le=1e100)]
+
+
+class Range(Section):
+    """Evenly spaced values, both ends included."""
+
+    start: End
+    stop: End
+    steps: Annotated[Whole, Field(ge=1)]
+    scale: Scale = "linear"
+
+    @model_validator(mode="after")
+    def _log_ends_are_positive(self) -> Self:
+        if self.scale == "log" and min(self.start, self.stop) <= 0:
+            raise FieldError("start" if self.start <= 0 else "stop", "must be positive on a log scale")
+        return self
+
+
+@dataclass(frozen=True)
+class Axis:
+    path: str
+    values: list[Any]
+    scale: Scale
+
+
+Definition = Range | list[Any]
+
+
+def parse_definition(path: str, raw: object) -> Definition:
+    at = pointer("sweep", path)
+    if isinstance(raw, dict):
+        return validate(Range, raw, at)
+    if not isinstance(raw, list) or not raw:
+        raise spec_error(at, "must be a list of at least one value, or a range with start, stop and steps")
+    return raw
+
+
+def grid_size(definitions: Sequence[Definition]) -> int:
+    """The number of points, found without making any."""
+    return math.prod(axis.steps if isinstance(axis, Range) else len(axis) for axis in definitions)
+
+
+def expand(path: str, definition: Definition, whole: bool) -> Axis:
+    if isinstance(definition, list):
+        return Axis(path, definition, "linear")
+    spacing = np.geomspace if definition.scale == "log" else np.linspace
+    values = spacing(definition.start, definition.stop, definition.steps).tolist()
+    # Fifteen digits make the third step of 0.1 read 0.3; the ends stay exactly as given.
+    values[1:-1] = [float(f"{value:.15g}") for value in values[1:-1]]
+    return Axis(path, [round(value) for value in values] if whole else values, definition.scale)
+
+
+def coordinates(axes: Sequence[Axis], index: int) -> dict[str, Any]:
+    """The values at one point. The last axis changes fastest."""
+    places = np.unravel_index(index, [len(axis.values) for axis in axes])
+    return {axis.path: axis.values[place] for axis, place in zip(axes, places, strict=True)}
