@@ -68,7 +68,7 @@ def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
 
 
 def _next_job(device_class: str) -> Select[str, str]:
-    """The owner with the fewest running shards, then their job with the fewest; on a tie, the longest wait."""
+    """The owner with the fewest running shards, then their job with the fewest. Ties go in turn."""
     holder = jobs.alias("holder")
     running = (
         select(shards.c.job_id, holder.c.owner)
@@ -134,5 +134,5 @@ def _lease(connection: Connection, shard: Row[Any], worker: WorkerInfo, seconds:
         points=range(shard.point_start, shard.point_stop),
         trials=trials,
         spec=connection.execute(select(jobs.c.spec).where(jobs.c.id == shard.job_id)).scalar_one(),
-        dataset_digests={name: digest for name, digest in connection.execute(used)},
+        dataset_digests=dict(connection.execute(used).all()),
     )

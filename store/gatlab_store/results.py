@@ -58,7 +58,7 @@ def trial_records(database: Database, job_id: str, points: range | None = None) 
 
 
 def add_batches(connection: Connection, job_id: str, plan: Plan, batches: Sequence[Batch]) -> None:
-    """Stores the trials of a locked job, one batch for each point, and brings those points' rows up to date."""
+    """Stores the trials of a locked job, one batch a point, and brings those points' rows up to date."""
     connection.execute(
         insert(trial_batches),
         [

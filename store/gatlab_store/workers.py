@@ -55,4 +55,4 @@ def live_slots(connection: Connection) -> dict[str, int]:
         .where(workers.c.expires_at >= now())
         .group_by(workers.c.device_class)
     )
-    return {device_class: slots for device_class, slots in rows}
+    return dict(rows.all())

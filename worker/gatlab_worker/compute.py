@@ -71,8 +71,7 @@ def _start(setup: Setup) -> Ready | Failed:
         from gatcore import execute
 
         execute.check_device(setup.device)
-        runtime = Runtime(device=setup.device, threads=setup.threads)
-        return Ready(execute.provenance(runtime) | {"threads": setup.threads})
+        return Ready(execute.provenance(Runtime(device=setup.device, threads=setup.threads)))
     except Exception as error:
         return Failed(str(error))
 
