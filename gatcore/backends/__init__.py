@@ -7,7 +7,11 @@ from gatcore.runtime import Runtime
 def load_backend(runtime: Runtime) -> Backend:
     """Import only the back end that is asked for: torch alone takes longer to load than most jobs run."""
     match runtime.backend_name:
-        case "cpu" | "reference":
+        case "cpu":
+            from gatcore.backends.cpu import CpuBackend
+
+            return CpuBackend(runtime.threads)
+        case "reference":
             from gatcore.backends.reference import ReferenceBackend
 
             return ReferenceBackend(runtime.device)

@@ -22,6 +22,7 @@ from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
 
 BASE_TOLERANCE = 1e-5
 SCORE_ROUNDING = 5e-7
+NEGLIGIBLE = 1e-20
 
 
 def table_head(z, table, r, bias=0.0, edge_sign=0):
@@ -114,7 +115,7 @@ def assert_correct(problem, results):
         gamma = dense_gamma(joined, psi, head.softmax)
         tolerance = BASE_TOLERANCE + SCORE_ROUNDING * size
         error = np.abs(result.output - gamma @ problem.values)
-        assert (error <= tolerance * (np.abs(gamma) @ np.abs(problem.values)) + 1e-30).all()
+        assert (error <= tolerance * (np.abs(gamma) @ np.abs(problem.values)) + NEGLIGIBLE).all()
         _assert_moments(result.summary, problem.labels, joined, gamma, tolerance)
         _assert_entropy(result.summary, head, joined, gamma, tolerance)
         _assert_spread(result.summary, problem, joined, gamma, tolerance)
@@ -129,7 +130,7 @@ def _assert_moments(summary, labels, joined, gamma, tolerance):
     for sums, values in groups:
         assert sums[0] == len(values)
         expected = [values.sum(), values @ values]
-        np.testing.assert_allclose(sums[1:], expected, rtol=2 * tolerance, atol=1e-30)
+        np.testing.assert_allclose(sums[1:], expected, rtol=2 * tolerance, atol=NEGLIGIBLE)
 
 
 def _assert_entropy(summary, head, joined, gamma, tolerance):

@@ -1,0 +1,1 @@
+"""Explicit vectors for numba kernels, in portable LLVM: no instruction set is named."""

@@ -1,0 +1,216 @@
+"""Sixteen float32 or uint32 values as one numba value, which LLVM maps onto the vector registers.
+
+Automatic vectorisation sends short loops to their scalar remainder, cannot pack chosen elements, and
+needs `fastmath` to add floats. Here a kernel says what a vector is, so its sums have one fixed order.
+"""
+
+import math
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gatcore.simd.instructions import (
+    BITS,
+    FLOATS,
+    INT,
+    MASK,
+    WORDS,
+    LanesType,
+    call,
+    define_operator,
+    floats,
+    instruction,
+    mask,
+    repeat,
+    words,
+)
+from gatcore.simd.instructions import LANES as LANES
+
+define_operator([operator.add, operator.iadd], floats, floats, ir.IRBuilder.fadd)
+define_operator([operator.sub], floats, floats, ir.IRBuilder.fsub)
+define_operator([operator.mul], floats, floats, ir.IRBuilder.fmul)
+define_operator([operator.gt], floats, mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+define_operator([operator.lt], floats, mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+define_operator([operator.add], words, words, ir.IRBuilder.add)
+define_operator([operator.mul], words, words, ir.IRBuilder.mul)
+define_operator([operator.xor], words, words, ir.IRBuilder.xor)
+define_operator([operator.rshift], words, words, ir.IRBuilder.lshr)
+define_operator([operator.lt], words, mask, lambda builder, a, b: builder.icmp_unsigned("<", a, b))
+define_operator([operator.and_], mask, mask, ir.IRBuilder.and_)
+
+
+def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
+    """The address of array[index], its alignment, and which lanes from there lie within the last axis."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    steps = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    index = [context.cast(builder, step, step_type, types.intp) for step, step_type in steps]
+    address = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    left = builder.sub(cgutils.unpack_tuple(builder, array.shape)[-1], index[-1])
+    return builder.bitcast(address, FLOATS.as_pointer()), INT(4), _first(builder, left)
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", WORDS(list(range(LANES))), repeat(builder, builder.trunc(count, INT)))
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Reads along the last axis of a contiguous float32 array. Lanes past its end are 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = _locate(context, builder, signature, arguments)
+        return call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *place, FLOATS(None))
+
+    return floats(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Writes along the last axis, and no further than its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = _locate(context, builder, signature, arguments)
+        call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), arguments[2], *place)
+
+    return types.void(array, index, value), emit
+
+
+@intrinsic
+def load_padded(typing: Any, array: Any, index: Any) -> Any:
+    """A quicker `load`, of floats or words, from an array with room for every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        loaded = builder.load(_locate(context, builder, signature, arguments)[0], align=4)
+        return builder.bitcast(loaded, context.get_value_type(signature.return_type))
+
+    return LanesType(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store_padded(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """A quicker `store`, to an array with room for every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _locate(context, builder, signature, arguments)[0], align=4)
+
+    return types.void(array, index, value), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Starts to bring an element into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _locate(context, builder, signature, arguments)[0]
+        read, keep_close, data = INT(0), INT(3), INT(1)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_close, data)
+
+    return types.void(array, index), emit
+
+
+@instruction(floats, floats)
+def splat(builder: Any, scalar: Any) -> Any:
+    return scalar
+
+
+@instruction(words, words)
+def splat_word(builder: Any, scalar: Any) -> Any:
+    return scalar
+
+
+first = instruction(mask, types.intp)(_first)
+"""Chooses the first so many lanes."""
+
+
+@instruction(types.uint16, mask)
+def to_bits(builder: Any, chosen: Any) -> Any:
+    return builder.bitcast(chosen, BITS)
+
+
+@instruction(mask, types.uint16)
+def from_bits(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(bits, MASK)
+
+
+@instruction(types.intp, mask)
+def count(builder: Any, chosen: Any) -> Any:
+    return builder.ctpop(builder.zext(builder.bitcast(chosen, BITS), ir.IntType(64)))
+
+
+@instruction(floats, floats, mask)
+def compress(builder: Any, x: Any, chosen: Any) -> Any:
+    """The chosen lanes, moved to the front; zeros follow."""
+    return call(builder, f"llvm.experimental.vector.compress.v{LANES}f32", FLOATS, x, chosen, FLOATS(None))
+
+
+@instruction(floats, mask, floats, floats)
+def where(builder: Any, chosen: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(chosen, then, otherwise)
+
+
+@instruction(floats, floats, floats, floats)
+def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", test, FLOATS(None)), then, otherwise)
+
+
+def _maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, a, b, c)
+
+
+maximum = instruction(floats, floats, floats)(_maximum)
+multiply_add = instruction(floats, floats, floats, floats)(_multiply_add)
+
+
+@instruction(floats, floats, floats, floats)
+def clamp(builder: Any, x: Any, low: Any, high: Any) -> Any:
+    x = _maximum(builder, x, low)
+    return builder.select(builder.fcmp_ordered("<", x, high), x, high)
+
+
+def _reduce(builder: Any, x: Any, combine: Any) -> Any:
+    half = LANES // 2
+    while half:
+        upper = WORDS([half + lane % half for lane in range(LANES)])
+        x = combine(builder, x, builder.shuffle_vector(x, x, upper))
+        half //= 2
+    return builder.extract_element(x, INT(0))
+
+
+@instruction(types.float32, floats)
+def total(builder: Any, x: Any) -> Any:
+    return _reduce(builder, x, ir.IRBuilder.fadd)
+
+
+@instruction(types.float32, floats)
+def largest(builder: Any, x: Any) -> Any:
+    return _reduce(builder, x, _maximum)
+
+
+# Far enough above float32's subnormals that products with the result stay clear of them too.
+_NEGLIGIBLE = -60.0
+# A minimax fit on |x| ≤ log 2 / 2, with a relative error of 1.1e-7.
+_EXP_POLYNOMIAL = (0.00831250753, 0.0418902710, 0.166671157, 0.499992311, 1.0, 1.0)
+
+
+@instruction(floats, floats)
+def exp(builder: Any, x: Any) -> Any:
+    """For x ≤ 0, as 2^k · exp(x − k log 2). It is 0 below −60, and NaN stays NaN."""
+    # Adding this rounds to a whole number, and leaves it in the lowest bits with the exponent's bias.
+    rounder = FLOATS(1.5 * 2**23 + 127)
+    rounded = _multiply_add(builder, x, FLOATS(1 / math.log(2)), rounder)
+    rest = _multiply_add(builder, builder.fsub(rounded, rounder), FLOATS(-math.log(2)), x)
+    series = FLOATS(_EXP_POLYNOMIAL[0])
+    for coefficient in _EXP_POLYNOMIAL[1:]:
+        series = _multiply_add(builder, series, rest, FLOATS(coefficient))
+    power = builder.bitcast(builder.shl(builder.bitcast(rounded, WORDS), WORDS(23)), FLOATS)
+    negligible = builder.fcmp_ordered("<", x, FLOATS(_NEGLIGIBLE))
+    return builder.select(negligible, FLOATS(None), builder.fmul(series, power))
