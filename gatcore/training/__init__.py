@@ -1,0 +1,1 @@
+"""Experiments with learnt weights. `kind` and what it imports load neither torch nor numba."""
