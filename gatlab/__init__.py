@@ -1,7 +1,18 @@
 """The command line and the Python client."""
 
-from gatlab.client import Client, connect
-from gatlab.errors import ApiError, GatlabError, JobError, UnreachableError
+from gatlab.client import Client
+from gatlab.errors import ApiError, GatlabError, JobError, UnreachableError, UsageError
 from gatlab.job import Figure, Job
+from gatlab.spec_files import load_spec
 
-__all__ = ["ApiError", "Client", "Figure", "GatlabError", "Job", "JobError", "UnreachableError", "connect"]
+__all__ = [
+    "ApiError",
+    "Client",
+    "Figure",
+    "GatlabError",
+    "Job",
+    "JobError",
+    "UnreachableError",
+    "UsageError",
+    "load_spec",
+]

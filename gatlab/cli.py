@@ -9,10 +9,11 @@ import typer
 from typer.core import TyperGroup
 
 from gatcore.errors import InputError
+from gatlab.commands import jobs, run, service, specs
 from gatlab.errors import ExitCode, GatlabError
 from gatlab.terminal import note, say
 
-COMMAND_MODULES: list[Any] = []
+COMMAND_MODULES = [run, specs, jobs, service]
 
 
 class _OneLineErrors(TyperGroup):

@@ -51,7 +51,9 @@ class JobError(GatlabError):
     """A job that was waited for failed or was cancelled. Its finished trials stay readable."""
 
     def __init__(self, job_id: str, status: str, cause: str | None) -> None:
-        super().__init__(f"job {job_id} failed: {cause}" if status == "failed" else f"job {job_id} was {status}")
+        super().__init__(
+            f"job {job_id} failed: {cause}" if status == "failed" else f"job {job_id} was {status}"
+        )
         self.job_id = job_id
         self.status = status
         if status == "cancelled":

@@ -31,6 +31,11 @@ def say(line: object = "", *, style: str = "") -> None:
     console().print(Text(plain(line), style), soft_wrap=True)
 
 
+def say_wrapped(sentence: str) -> None:
+    """Prints a remark on a result, broken between words to fit the terminal."""
+    console().print(Text(plain(sentence), "dim"))
+
+
 def note(line: object, *, style: str = "") -> None:
     """Prints a remark or an error, on standard error."""
     console(stderr=True).print(Text(plain(line), style), soft_wrap=True)
@@ -59,3 +64,10 @@ def print_fields(fields: Mapping[str, object]) -> None:
         if value is not None:
             grid.add_row(Text(plain(name)), Text(plain(value)))
     console().print(grid)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} s"

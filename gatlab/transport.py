@@ -1,8 +1,11 @@
 """HTTP to one server: the token, retries, pages, and refusals as exceptions."""
 
 import logging
+import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +18,7 @@ from gatlab.errors import ApiError, UnreachableError, UsageError
 
 Record = dict[str, Any]
 """A JSON object, as the API describes it."""
-
+FilePath = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 _log = logging.getLogger("gatlab")
@@ -35,24 +38,38 @@ def route(*segments: str) -> str:
     return "".join("/" + quote(segment, safe="").replace(".", "%2E") for segment in segments)
 
 
+def new_request_key() -> dict[str, str]:
+    """The header that makes the server act once, however often a request arrives."""
+    return {"Idempotency-Key": str(uuid.uuid4())}
+
+
 class Transport:
     """Every request may be sent more than once, so callers make theirs safe to repeat."""
 
-    def __init__(self, url: str, token: str | None, patience: float) -> None:
-        address = _parse_address(url)
+    def __init__(self, url: str | None, token: str | None, patience: float) -> None:
+        headers = _authorization(token)
+        self._resources = ExitStack()
+        self.temporary = False
+        address = _parse_address(url or self._join_embedded_service())
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self._patience = patience
         self._has_answered = False
         self._http = httpx.Client(
             base_url=address,
-            headers=_authorization(token),
+            headers=headers,
             timeout=_TIMEOUT,
-            # A proxy named in the environment cannot reach this machine's loopback, and must not see the token.
+            # A proxy cannot reach this machine's loopback, and should not see the token.
             trust_env=address.host not in _LOOPBACK,
         )
 
     def close(self) -> None:
         self._http.close()
+        self._resources.close()
+
+    @staticmethod
+    def own(link: str) -> str:
+        """A link from an answer, without any host that it names: the token goes to this server alone."""
+        return "/" + httpx.URL(link).raw_path.decode().lstrip("/")
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         return self._persist(lambda: self._accept(self._http.request(method, path, **options)))
@@ -66,21 +83,19 @@ class Transport:
 
     def rows(self, path: str, **filters: str | int | None) -> Iterator[Record]:
         """The rows of every page, each page fetched when it is needed."""
-        query = httpx.QueryParams({name: value for name, value in filters.items() if value is not None})
-        while True:
-            page = self.record("GET", path, params=query)
+        query = {name: value for name, value in filters.items() if value is not None}
+        page = self.record("GET", path, params=query)
+        yield from page["rows"]
+        while page.get("next"):
+            page = self.record("GET", self.own(page["next"]))
             yield from page["rows"]
-            if not page.get("next"):
-                return
-            # Only the query is taken, so no answer can send the token to another host.
-            query = httpx.URL(page["next"]).params
 
-    def download(self, path: str, target: Path, **query: str | int) -> None:
+    def download(self, path: str, target: Path) -> None:
         """Streams an answer to a file, which appears only once it is whole."""
         partial = target.with_name(target.name + ".part")
 
         def attempt() -> None:
-            with self._http.stream("GET", path, params=query) as response:
+            with self._http.stream("GET", path) as response:
                 chunks = self._accept(response).iter_bytes()
                 with partial.open("wb") as file:
                     file.writelines(chunks)
@@ -90,6 +105,16 @@ class Transport:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    def _join_embedded_service(self) -> str:
+        from gatlab_api.local import StartError, local_service
+
+        try:
+            service = self._resources.enter_context(local_service())
+        except StartError as error:
+            raise UnreachableError(str(error)) from None
+        self.temporary = service.temporary
+        return service.url
 
     def _accept(self, response: httpx.Response) -> httpx.Response:
         self._has_answered = True

@@ -1,0 +1,66 @@
+"""Packing arrays into an `.npz` that the server imports, without importing torch and without pickles."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gatlab.errors import UsageError
+
+
+def write_archive(path: Path, edge_index: Any, features: Any, others: Mapping[str, Any]) -> None:
+    """Writes PyTorch Geometric's layout. `others` are its remaining arrays by name, None where absent."""
+    arrays: dict[str, Any] = _edges(_from_tensor(edge_index))
+    if features is not None:
+        arrays |= _features(_from_tensor(features))
+    arrays |= {name: _dense(name, _from_tensor(value)) for name, value in others.items() if value is not None}
+    np.savez(path, allow_pickle=False, **arrays)
+
+
+def _edges(edges: Any) -> dict[str, Any]:
+    if sparse.issparse(edges):
+        if edges.shape[0] != edges.shape[1]:
+            raise UsageError(f"an adjacency matrix must be square, not of shape {edges.shape}")
+        return {"edge_index": np.stack(edges.nonzero()), "num_nodes": edges.shape[0]}
+    edges = _dense("edge_index", edges)
+    # Taking E x 2 as well would misread a graph of two edges.
+    if edges.ndim != 2 or len(edges) != 2:
+        raise UsageError(
+            f"edge_index must have two rows, sources and targets, not the shape {edges.shape}: "
+            "transpose a list of pairs, and give an adjacency matrix as a sparse one"
+        )
+    return {"edge_index": edges if edges.size else edges.astype(np.int64)}
+
+
+def _features(features: Any) -> dict[str, Any]:
+    if not sparse.issparse(features):
+        return {"x": _dense("features", features)}
+    rows = features.tocsr()
+    return {f"x_{part}": getattr(rows, part) for part in ("data", "indices", "indptr", "shape")}
+
+
+def _from_tensor(value: Any) -> Any:
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu()
+    if "sparse" not in str(tensor.layout):
+        return tensor.numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sparse.coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), tuple(tensor.shape))
+
+
+def _dense(name: str, value: Any) -> NDArray[Any]:
+    """An array of numbers or of text. Among words, None and NaN become the empty text: no label."""
+    try:
+        array = np.asarray(value, dtype=None if hasattr(value, "dtype") else object)
+        if array.dtype != object:
+            return array
+        missing = np.equal(array, np.array(None)) | (array != array)
+        if any(isinstance(item, str) for item in array.flat):
+            return np.where(missing, "", array).astype(str)
+        return np.array(np.where(missing, np.nan, array).tolist())
+    except (TypeError, ValueError):
+        raise UsageError(f"{name} is not a rectangular array of numbers or text") from None

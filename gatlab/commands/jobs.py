@@ -1,0 +1,191 @@
+"""`gatlab jobs`, `show`, `fetch`, `cancel`, `delete` and `workers`."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gatlab.client import Client
+from gatlab.commands.options import (
+    AsJson,
+    Formats,
+    JobId,
+    Metrics,
+    NoFigures,
+    Out,
+    Token,
+    Url,
+    figure_formats,
+)
+from gatlab.job import Job
+from gatlab.results_table import print_results
+from gatlab.terminal import console, duration, note, print_fields, print_json, print_table, say
+from gatlab.transport import Record
+
+
+def jobs(
+    status: Annotated[
+        str | None, typer.Option(help="queued, running, succeeded, failed or cancelled.")
+    ] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's jobs.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only jobs with this tag.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only jobs with this text in their name.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most jobs to list.")] = 20,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """List jobs, newest first."""
+    with Client(url, token) as client:
+        found = client.jobs(status=status, owner=owner, tag=tag, search=search, limit=limit + 1)
+    records = [job.record for job in found[:limit]]
+    if as_json:
+        print_json(records)
+    elif records:
+        print_table(
+            ["job", "status", "trials", "created", "owner", "name"],
+            (
+                (job["id"], job["status"], _trials(job), _time(job["created_at"]), job["owner"], job["name"])
+                for job in records
+            ),
+        )
+    else:
+        say("No jobs.")
+    if len(found) > limit:
+        note(f"There are more than these {limit}: raise --limit to see them.")
+
+
+def show(
+    job_id: JobId, metrics: Metrics = None, as_json: AsJson = False, url: Url = None, token: Token = None
+) -> None:
+    """Show a job and its results so far."""
+    with Client(url, token) as client:
+        job = client.job(job_id)
+        if as_json:
+            print_json(full_record(job))
+            return
+        record = job.record
+        print_fields(
+            {
+                "job": job.id,
+                "name": record["name"],
+                "tags": ", ".join(record["tags"]) or None,
+                "kind": record["kind"],
+                "owner": record["owner"],
+                "status": job.status,
+                "waiting": record["waiting"],
+                "error": record["error"],
+                "trials": _trials(record),
+                "created": _time(record["created_at"]),
+                "took": _time_taken(record),
+                "devices": ", ".join(record["provenance"]["devices"]) or None,
+                "retry of": record["retry_of"],
+                "page": None if client.temporary else client.url + record["links"]["page"],
+            }
+        )
+        print_results(job.iter_results(), metrics or ())
+
+
+def fetch(
+    job_id: JobId,
+    out: Out = None,
+    formats: Formats = None,
+    no_figures: NoFigures = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Save a job's results so far, and its figures."""
+    with Client(url, token) as client:
+        job = client.job(job_id)
+        folder = save_and_tell(job, out, figure_formats(formats, no_figures), quiet=as_json)
+    if as_json:
+        print_json({"id": job.id, "status": job.status, "folder": str(folder)})
+    if job.status != "succeeded":
+        note(f"The results are partial: {_trials(job.record)} trials of a {job.status} job.")
+
+
+def cancel(job_id: JobId, as_json: AsJson = False, url: Url = None, token: Token = None) -> None:
+    """Stop a job. Its finished trials stay readable."""
+    with Client(url, token) as client:
+        job = client.job(job_id).cancel()
+    if as_json:
+        print_json(job.record)
+    elif job.status == "cancelled":
+        say(f"Job {job.id} is cancelled, with {_trials(job.record)} trials done.")
+    else:
+        say(f"Job {job.id} had already {job.status}.")
+
+
+def delete(job_id: JobId, as_json: AsJson = False, url: Url = None, token: Token = None) -> None:
+    """Delete a finished job and its results from the server."""
+    with Client(url, token) as client:
+        client.job(job_id).delete()
+    if as_json:
+        print_json({"id": job_id, "deleted": True})
+    else:
+        say(f"Job {job_id} is deleted.")
+
+
+def workers(as_json: AsJson = False, url: Url = None, token: Token = None) -> None:
+    """List the live workers."""
+    with Client(url, token) as client:
+        rows = client.workers()
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_table(
+            ["host", "device", "name", "busy slots", "started"],
+            (
+                (
+                    row["host"],
+                    row["device"],
+                    row["device_name"],
+                    f"{len(row['running'])}/{row['slots']}",
+                    _time(row["started_at"]),
+                )
+                for row in rows
+            ),
+        )
+    else:
+        say("No worker is live. Start one with `gatlab worker`.")
+
+
+def full_record(job: Job) -> Record:
+    """The API's job, with all its results so far in one page."""
+    return job.record | {
+        "results": {"rows": job.results(), "next": None, "complete": job.status == "succeeded"}
+    }
+
+
+def save_and_tell(job: Job, folder: Path | None, formats: Sequence[str], *, quiet: bool) -> Path:
+    what = "Results and figures" if formats else "Results"
+    terminal = console(stderr=True)
+    with terminal.status(f"Saving {what.lower()}") if terminal.is_interactive else nullcontext():
+        folder = job.save(folder, formats=formats)
+    if not quiet:
+        say(f"{what} are in {folder}")
+    return folder
+
+
+def _trials(job: Record) -> str:
+    return "{done}/{total}".format_map(job["progress"])
+
+
+def _time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _time_taken(job: Record) -> str | None:
+    if not (job["started_at"] and job["finished_at"]):
+        return None
+    taken = datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
+    return duration(taken.total_seconds())
+
+
+def register(app: typer.Typer) -> None:
+    for command in (jobs, show, fetch, cancel, delete, workers):
+        app.command()(command)
