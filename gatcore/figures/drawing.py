@@ -1,0 +1,78 @@
+"""Draws one figure of the catalogue and saves it."""
+
+import io
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import matplotlib.style
+
+from gatcore.figures import attention, maps, metrics, snapshots
+from gatcore.figures.catalogue import Drawing, Entry
+from gatcore.figures.sheet import Sheet
+from gatcore.figures.subject import Subject
+from gatcore.figures.text import plain
+from gatcore.plan import Plan
+from gatcore.rows import AttentionRow, ResultRow
+
+DRAWINGS: dict[Drawing, Callable[[Sheet, Subject, Entry], None]] = {
+    "metrics": metrics.draw_metrics,
+    "difference": metrics.draw_difference,
+    "phase": maps.draw_phase,
+    "winner": maps.draw_winner,
+    "gamma": attention.draw_gamma,
+    "heads": attention.draw_heads,
+    "histogram": snapshots.draw_histogram,
+    "classes": snapshots.draw_classes,
+    "lookup": snapshots.draw_lookup,
+    "curves": snapshots.draw_curves,
+}
+
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "axes.titlesize": 9,
+    "axes.labelsize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#444444",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#ebebeb",
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "lines.markersize": 4.5,
+    "lines.markerfacecolor": "white",
+    "hatch.linewidth": 2.5,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1.5,
+    "savefig.dpi": 200,
+    # Text stays text, in the TrueType fonts that publishers ask for.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "gatlab",
+}
+WITHOUT_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+# matplotlib reads its style from one global table, until the last stroke is saved.
+_style_lock = threading.Lock()
+
+
+def draw(
+    entry: Entry, format: str, plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+) -> bytes:
+    subject = Subject(plan, results, attention)
+    file = io.BytesIO()
+    with _style_lock, matplotlib.style.context(["default", STYLE]):
+        sheet = Sheet()
+        DRAWINGS[entry.drawing](sheet, subject, entry)
+        caption = subject.caption()
+        for note in subject.notes():
+            sheet.note(plain(note, 300))
+        figure = sheet.finish(plain(entry.title, 68), caption)
+        figure.savefig(file, format=format, metadata=WITHOUT_DATE[format])
+    return file.getvalue()

@@ -1,0 +1,104 @@
+"""A sweep arranged for drawing: its distinct values in order, and the cell that each row falls in."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from gatcore.arrays import Floats
+from gatcore.figures.text import setting_label
+from gatcore.plan import Plan
+
+Cell = tuple[int, ...]
+Scale = Literal["linear", "log", "ordinal"]
+
+
+@dataclass(frozen=True)
+class Dimension:
+    path: str
+    values: list[Any]
+    """Distinct; ascending if numeric."""
+    numeric: bool
+    scale: Scale
+    offsets: list[int]
+    """What each value adds to the index of a point."""
+
+    @property
+    def positions(self) -> Floats:
+        return np.array(range(len(self.values)) if self.scale == "ordinal" else self.values, dtype=float)
+
+
+class Grid:
+    """Only axes that vary count. The longest numeric one comes first, and runs along x."""
+
+    def __init__(self, plan: Plan) -> None:
+        dimensions = []
+        stride = plan.size
+        for axis in plan.axes:
+            stride //= len(axis.values)
+            dimensions.append(_dimension(axis.path, axis.values, axis.scale == "log", stride))
+        varying = (dimension for dimension in dimensions if len(dimension.values) > 1)
+        self.dimensions = sorted(varying, key=lambda it: (it.numeric, len(it.values)), reverse=True)
+        self.shape = tuple(len(dimension.values) for dimension in self.dimensions)
+        self._places = {
+            dimension.path: {_key(value): place for place, value in enumerate(dimension.values)}
+            for dimension in self.dimensions
+        }
+
+    def cell(self, point: dict[str, Any]) -> Cell:
+        return tuple(places[_key(point[path])] for path, places in self._places.items())
+
+    def index(self, cell: Cell) -> int:
+        """The cell's point in the plan."""
+        return sum(dimension.offsets[place] for dimension, place in zip(self.dimensions, cell, strict=True))
+
+    def slices(self, drawn: int, most: int) -> list[Cell]:
+        """Settings of the dimensions after the first `drawn`, evenly thinned to `most`."""
+        shape = self.shape[drawn:]
+        return [tuple(map(int, np.unravel_index(flat, shape))) for flat in spread(math.prod(shape), most)]
+
+    def label(self, places: Cell) -> str:
+        """Names a cell, or a slice, which is the end of a cell."""
+        dimensions = self.dimensions[len(self.dimensions) - len(places) :]
+        pairs = zip(dimensions, places, strict=True)
+        return ", ".join(setting_label(dimension.path, dimension.values[place]) for dimension, place in pairs)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` of the indices below `count`, evenly spaced from the first to the last."""
+    return [round(index) for index in np.linspace(0, count - 1, min(count, most))]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _key(value: Any) -> float | str:
+    return float(value) if _is_number(value) else json.dumps(value, sort_keys=True)
+
+
+def _dimension(path: str, values: Sequence[Any], log: bool, stride: int) -> Dimension:
+    numeric = all(map(_is_number, values))
+    distinct = {_key(value): index for index, value in enumerate(values)}.values()
+    order = sorted(distinct, key=lambda index: values[index]) if numeric else list(distinct)
+    ordered = [values[index] for index in order]
+    scale: Scale = "log" if log else _natural_scale(ordered) if numeric else "ordinal"
+    return Dimension(path, ordered, numeric, scale, [index * stride for index in order])
+
+
+def _natural_scale(values: list[float]) -> Scale:
+    """A list such as 100, 1000, 10000 is a log sweep in all but name. One that also holds 0 fits no scale."""
+    positive = np.array([value for value in values if value > 0], dtype=float)
+    if len(positive) < 3 or positive[-1] < 4 * positive[0] or values[0] < 0:
+        return "linear"
+    if _unevenness(np.log(positive)) >= _unevenness(positive):
+        return "linear"
+    return "log" if values[0] > 0 else "ordinal"
+
+
+def _unevenness(values: Floats) -> float:
+    gaps = np.diff(values)
+    return float(gaps.std() / gaps.mean())

@@ -1,0 +1,36 @@
+"""Each model's metrics over the sweep, and their paired differences from a baseline."""
+
+import math
+
+from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
+from gatcore.figures.lines import Chart, draw_charts
+from gatcore.figures.series import Measurements
+from gatcore.figures.sheet import Sheet
+from gatcore.figures.subject import Subject
+from gatcore.figures.text import metric_label, plain
+
+
+def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+    found = Measurements(subject, entry.metrics)
+    threshold = entry.metrics[0] in THRESHOLD_METRICS
+    charts = [
+        Chart(metric_label(metric), list(by_model.values()), log=threshold, bounds=(0, math.inf if threshold else 1))
+        for metric, by_model in found.metrics.items()
+        if by_model
+    ]
+    if any((series.value > 0).any() for series in found.censored.values()):
+        charts.append(Chart("Share of draws that never succeed", list(found.censored.values()), reference=0))
+    if found.provisional:
+        sheet.note("Means stand in for medians until the job ends.")
+    elif subject.plan.trials > 1:
+        sheet.note(f"{'Medians' if threshold else 'Means'} over trials, with 95% intervals.")
+    draw_charts(sheet, subject, charts)
+
+
+def draw_difference(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+    (metric,) = entry.metrics
+    differences = Measurements(subject, [metric]).differences
+    baseline = plain(subject.plan.baseline or "")
+    quantity = "κ*" if metric in THRESHOLD_METRICS else metric_label(metric)
+    sheet.note(f"Means of each trial's difference from {baseline} on the same draw, with 95% intervals.")
+    draw_charts(sheet, subject, [Chart(f"{quantity} − {baseline}'s", list(differences.values()), reference=0)])

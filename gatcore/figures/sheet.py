@@ -1,0 +1,123 @@
+"""The frame that every figure shares: a heading, a grid of panels, a legend and footnotes."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
+
+from gatcore.figures.grid import Dimension, spread
+from gatcore.figures.text import axis_label, number_label, value_label
+
+# Lengths are in inches.
+MIN_WIDTH = 6.4
+PANEL_WIDTH = 3.1
+MARGIN = 0.1
+LINE_HEIGHT = 0.17
+CHARACTER_WIDTH = 0.064
+
+
+class Sheet:
+    def __init__(self) -> None:
+        self.figure = Figure()
+        self._keys: dict[str, Artist] = {}
+        self._notes: dict[str, None] = {}
+
+    def panels(self, count: int, columns: int, *, share_y: bool = False) -> list[Axes]:
+        """`count` panels, row by row."""
+        columns = min(columns, count)
+        rows = math.ceil(count / columns)
+        self.figure.set_size_inches(max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + 0.5 + (count == 1))
+        panels: list[Axes] = []
+        for index in range(count):
+            first_of_row = panels[index - index % columns] if share_y and index % columns else None
+            panels.append(self.figure.add_subplot(rows, columns, index + 1, sharey=first_of_row))
+        return panels
+
+    def key(self, label: str, handle: Artist) -> None:
+        self._keys.setdefault(label, handle)
+
+    def note(self, text: str) -> None:
+        self._notes[text] = None
+
+    def note_omitted(self, shown: int, total: int, what: str) -> None:
+        if shown < total:
+            self.note(f"Shows {shown:,} of {total:,} {what}.")
+
+    def colour_bar(self, colours: ScalarMappable, panels: Sequence[Axes], label: str, *, log: bool = False) -> None:
+        bar = self.figure.colorbar(colours, ax=panels, label=label, fraction=0.04, pad=0.02, aspect=25)
+        bar.ax.spines[:].set_visible(False)
+        if log:
+            use_log_ticks(bar.ax.yaxis)
+
+    def finish(self, title: str, caption: str) -> Figure:
+        """Grows the figure to fit the text above and below the panels, so that text never squeezes them."""
+        width, body = self.figure.get_size_inches()
+        characters = int((width - 2 * MARGIN) / CHARACTER_WIDTH)
+        heading = textwrap.wrap(caption, characters)
+        footnotes = textwrap.wrap(" ".join(self._notes), characters)
+        columns = _legend_columns(list(self._keys), characters)
+        top = MARGIN + LINE_HEIGHT * (1.4 + len(heading))
+        foot = MARGIN / 2 + LINE_HEIGHT * 0.85 * len(footnotes)
+        bottom = foot + 1.1 * LINE_HEIGHT * math.ceil(len(self._keys) / columns) + MARGIN / 2
+        height = top + body + bottom
+
+        figure, left = self.figure, MARGIN / width
+        figure.set_size_inches(width, height)
+        figure.set_layout_engine("constrained", rect=(0, bottom / height, 1, body / height), w_pad=0.08)
+        figure.text(left, 1 - MARGIN / height, title, va="top", size=11, weight="bold")
+        figure.text(left, 1 - (MARGIN + 0.22) / height, "\n".join(heading), va="top", size=8, color="#444444")
+        figure.text(left, MARGIN / 2 / height, "\n".join(footnotes), va="bottom", size=7.5, color="#555555")
+        if self._keys:
+            handles, labels = list(self._keys.values()), list(self._keys)
+            figure.legend(handles, labels, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, foot / height))
+        return figure
+
+
+def _legend_columns(labels: list[str], characters: int) -> int:
+    """The fewest columns that give the fewest rows that fit the width."""
+    for rows in range(1, len(labels)):
+        columns = np.array_split([len(label) for label in labels], math.ceil(len(labels) / rows))
+        if sum(column.max() + 8 for column in columns) <= characters:
+            return len(columns)
+    return 1
+
+
+def use_log_ticks(axis: Axis) -> None:
+    """Label a log axis without mathtext, and densely enough where it spans little."""
+    low, high = sorted(axis.get_view_interval())
+    decades = math.log10(high / low)
+    if decades < 0.7:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_minor_locator(NullLocator())
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.2 else (1,), numticks=7))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number_label(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def show_dimension(axis: Axis, dimension: Dimension) -> None:
+    """Label an axis whose scale and limits are set."""
+    axis.set_label_text(axis_label(dimension.path))
+    if dimension.scale == "log":
+        use_log_ticks(axis)
+    elif dimension.scale == "linear":
+        whole = all(isinstance(value, int) for value in dimension.values)
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
+    if dimension.scale == "ordinal" or len(dimension.values) <= 4:
+        name_ticks(axis, dimension.positions.tolist(), [value_label(value) for value in dimension.values])
+
+
+def name_ticks(axis: Axis, positions: Sequence[float], names: Sequence[str], most: int = 12) -> None:
+    shown = spread(len(names), most)
+    labels = [names[index] for index in shown]
+    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 30
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks([positions[index] for index in shown], labels, minor=False, **slant)
+    axis.set_minor_locator(NullLocator())
