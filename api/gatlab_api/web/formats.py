@@ -1,0 +1,42 @@
+"""Times and numbers as people read them."""
+
+import json
+from datetime import UTC, datetime
+
+from gatlab_api.schemas import Job
+
+_UNITS = [("d", 86_400), ("h", 3_600), ("min", 60)]
+
+
+def duration(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"
+
+
+def seconds_between(start: datetime, end: datetime | None = None) -> float:
+    return ((end or datetime.now(UTC)) - start).total_seconds()
+
+
+def ago(moment: datetime) -> str:
+    seconds = seconds_between(moment)
+    return "just now" if seconds < 90 else f"{duration(seconds)} ago"
+
+
+def seconds_left(job: Job, elapsed: float, reused: float = 0) -> float | None:
+    """At the pace so far. `reused` is the share of a retried job that was done before it started."""
+    gained = job.progress.fraction - reused
+    return elapsed * (1 - job.progress.fraction) / gained if gained > 0 and not job.waiting else None
+
+
+def number(value: object) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

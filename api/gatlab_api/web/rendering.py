@@ -1,0 +1,47 @@
+"""Templates, and the headers that keep a page to its own origin."""
+
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gatlab_api.presenting import address
+from gatlab_api.service import service_of
+from gatlab_api.web import formats
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "private, no-cache",
+    "Referrer-Policy": "same-origin",
+}
+
+_templates = Environment(
+    loader=PackageLoader("gatlab_api.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["address"] = address
+_templates.filters |= {
+    "ago": formats.ago,
+    "grouped": "{:,}".format,
+    "duration": formats.duration,
+    "json": formats.json_text,
+    "number": formats.number,
+    "segment": lambda text: quote(text, safe=""),
+}
+
+
+def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    frame = {
+        "caller": getattr(request.state, "caller", None),
+        "needs_tokens": service_of(request).needs_tokens,
+        "path": request.url.path,
+    }
+    return HTMLResponse(_templates.get_template(template).render(frame | context), status, _HEADERS)

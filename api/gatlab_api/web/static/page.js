@@ -1,0 +1,86 @@
+// What every page shares: parts that keep themselves fresh, and forms that call the API.
+
+import { call, showErrors } from "./api.js";
+
+const REFRESH_MS = 1000;
+
+// Resolves once the new picture is in place. The old one stays until then, so nothing flickers.
+async function replacePicture(image, source) {
+  const next = image.cloneNode();
+  next.loading = "eager";
+  next.src = source;
+  await next.decode().then(() => image.replaceWith(next), () => {});
+}
+
+const isInView = (element) => {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+};
+
+let wantedPictures = new Map();
+let loadingPictures = false;
+
+// The server draws one figure at a time, so ask for one at a time, and only for those in view.
+async function refreshPictures() {
+  if (loadingPictures) return;
+  loadingPictures = true;
+  for (const id of [...wantedPictures.keys()]) {
+    const [image, source] = [document.getElementById(id), wantedPictures.get(id)];
+    if (image && image.getAttribute("src") !== source && isInView(image)) await replacePicture(image, source);
+  }
+  loadingPictures = false;
+}
+
+function adopt(fresh) {
+  const pictureIds = (part) => [...part.querySelectorAll("img")].map((image) => image.id).join();
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const next = fresh.getElementById(part.id);
+    const samePictures = pictureIds(part) && pictureIds(part) === pictureIds(next);
+    if (!samePictures && next.innerHTML !== part.innerHTML) part.innerHTML = next.innerHTML;
+  }
+  wantedPictures = new Map([...fresh.images].map((image) => [image.id, image.getAttribute("src")]));
+  document.title = fresh.title;
+  document.body.toggleAttribute("data-changing", fresh.body.hasAttribute("data-changing"));
+}
+
+async function refresh() {
+  const response = await fetch(location.href).catch(() => null);
+  // Signed out, or the job was deleted: the server's own page says so.
+  if (response?.redirected || response?.status === 404) return location.reload();
+  document.querySelector("#offline").hidden = Boolean(response?.ok);
+  if (response?.ok) adopt(new DOMParser().parseFromString(await response.text(), "text/html"));
+}
+
+async function keepFresh() {
+  try {
+    if (!document.hidden && document.body.hasAttribute("data-changing")) await refresh();
+    refreshPictures();
+  } finally {
+    setTimeout(keepFresh, REFRESH_MS);
+  }
+}
+setTimeout(keepFresh, REFRESH_MS);
+
+function filledFields(form) {
+  const body = new FormData();
+  for (const [name, value] of new FormData(form)) if (value.name ?? value) body.append(name, value);
+  return [...body.keys()].length ? body : undefined;
+}
+
+// <form data-call="METHOD" action="API route" data-then="page"> where the page may name fields of the answer: {id}.
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter: button } = event;
+  const { call: method, confirm: question, then: page } = form.dataset;
+  if (!method) return;
+  event.preventDefault();
+  if (question && !confirm(question)) return;
+  button.disabled = true;
+  try {
+    const response = await call(form.getAttribute("action"), { method, body: filledFields(form) });
+    const answer = response.status === 204 ? {} : await response.json();
+    location.assign(page.replace(/{(\w+)}/, (_, field) => encodeURIComponent(answer[field])));
+  } catch (error) {
+    showErrors(document, error);
+  }
+  button.disabled = false;
+});
