@@ -1,0 +1,68 @@
+"""Submitting and checking specs, and the ready ones."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+
+from gatcore.presets import PRESETS
+from gatcore.specs.validation import unknown
+from gatlab_api.dependencies import CallerDep, ServiceDep
+from gatlab_api.documentation import SPEC_BODY
+from gatlab_api.problems import Problem, problems
+from gatlab_api.routes.jobs import IdempotencyKey, accept, idempotency
+from gatlab_api.schemas import Job, PresetsPage, PresetSummary, Validation
+from gatlab_api.spec_body import PlannedDep
+from gatlab_api.waiting import WaitSeconds
+from gatlab_store import jobs
+
+router = APIRouter(tags=["experiments"])
+
+
+@router.post("/experiments", status_code=202, openapi_extra=SPEC_BODY, responses=problems(429))
+async def submit_experiment(
+    planned: PlannedDep,
+    service: ServiceDep,
+    caller: CallerDep,
+    response: Response,
+    wait: WaitSeconds,
+    key: IdempotencyKey = None,
+) -> Job:
+    """Checks the spec at every point, and queues a job for it."""
+    plan, costs = planned
+    job_id = await run_in_threadpool(
+        jobs.submit, service.database, plan, costs, caller.name, idempotency(key, plan.spec)
+    )
+    return await accept(service, job_id, response, wait)
+
+
+@router.post("/experiments/validate", openapi_extra=SPEC_BODY)
+async def validate_experiment(planned: PlannedDep) -> Validation:
+    """Checks the spec as a submission would, and estimates its cost. No job is stored."""
+    plan, costs = planned
+    seconds = sum((plan.device == "cuda" and cost.gpu_seconds) or cost.seconds for cost in costs)
+    return Validation(
+        spec=plan.spec,
+        points=plan.size,
+        trials=plan.size * plan.trials,
+        estimated_seconds=seconds * plan.trials,
+        estimated_memory_bytes=round(max(cost.memory_bytes for cost in costs)),
+    )
+
+
+@router.get("/presets")
+async def list_presets() -> PresetsPage:
+    return PresetsPage(
+        rows=[
+            PresetSummary(name=name, title=title, description=description, kind=spec.get("kind", "ansatz"))
+            for name, title, description, spec in PRESETS.values()
+        ]
+    )
+
+
+@router.get("/presets/{name}", responses=problems(404))
+async def get_preset(name: str) -> dict[str, Any]:
+    """A spec that is ready to submit, such as `hard-regime`."""
+    if name not in PRESETS:
+        raise Problem(404, unknown("preset", name, PRESETS))
+    return PRESETS[name].spec

@@ -1,0 +1,47 @@
+"""The state of the service itself."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from gatlab_api.dependencies import CallerDep, DatabaseDep, ServiceDep
+from gatlab_api.monitoring import components
+from gatlab_api.problems import RETRY_SOON, Problem, problems
+from gatlab_api.schemas import Health, Identity, WorkersPage
+from gatlab_store.queries import live_workers
+
+router = APIRouter(tags=["service"])
+health_router = APIRouter(tags=["service"])
+"""Open to callers without a token."""
+
+
+@health_router.get("/healthz")
+async def get_liveness(request: Request) -> Health:
+    """Answers for as long as the process does, whatever else is down."""
+    return Health(version=request.app.version)
+
+
+@health_router.get("/readyz", responses=problems(503))
+def get_readiness(request: Request, service: ServiceDep) -> Health:
+    """503, naming what is down, unless both the database and the broker answer."""
+    if down := [name for name, up in components(service).items() if not up]:
+        raise Problem(503, "; ".join(f"the {name} is down" for name in down), RETRY_SOON)
+    return Health(version=request.app.version)
+
+
+@router.get("/workers")
+def list_workers(database: DatabaseDep) -> WorkersPage:
+    """The live workers, their devices, and the shards that each is running."""
+    return WorkersPage(rows=live_workers(database))
+
+
+@router.get("/me")
+async def get_caller(caller: CallerDep) -> Identity:
+    """Whom the server takes you for: `local`, where it needs no tokens."""
+    return Identity(name=caller.name, admin=caller.admin)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> Response:
+    """In Prometheus's text format."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

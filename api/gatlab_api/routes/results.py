@@ -1,0 +1,129 @@
+"""What a job found: pages of rows, tables, and kept outputs."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from gatcore.records import KeptKind
+from gatcore.specs.validation import unknown
+from gatlab_api import tables
+from gatlab_api.dependencies import DatabaseDep, JobDep, PageSize
+from gatlab_api.presenting import address, read_rows
+from gatlab_api.problems import Problem, problems
+from gatlab_api.schemas import AttentionPage, KeptWeights, ResultsPage, WeightsPage
+from gatlab_store import queries
+from gatlab_store.database import Database
+from gatlab_store.queries import PAGE_ROWS, JobRecord, KeptKey, RowKey
+
+router = APIRouter(prefix="/jobs/{job_id}", tags=["results"], responses=problems(404))
+
+Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$", description="From `next`.")]
+Raw = Annotated[bool, Query(description="Leave text that a spreadsheet would run as a formula unguarded.")]
+PointFilter = Annotated[int | None, Query(ge=0, description="A point's index in the sweep.")]
+ModelFilter = Annotated[str | None, Query(description="A model's name.")]
+
+
+def _file_of(media_type: str) -> dict[str, Any]:
+    """The options of a route that answers with a file."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+def _row_key(cursor: str) -> RowKey:
+    point, position = map(int, cursor.split("-"))
+    return point, position
+
+
+@router.get("/results")
+def get_results(
+    job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
+) -> ResultsPage:
+    """One row for each model at each point, in sweep order."""
+    return ResultsPage(**read_rows(database, job, "results", _row_key(cursor), limit))
+
+
+@router.get("/attention")
+def get_attention(
+    job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
+) -> AttentionPage:
+    """One row for each attention head at each point, in sweep order."""
+    return AttentionPage(**read_rows(database, job, "attention", _row_key(cursor), limit))
+
+
+@router.get("/results.csv", **_file_of("text/csv"))
+def get_results_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
+    """One line for each metric of each model at each point."""
+    return _csv(database, job, "results", tables.result_lines(database, job, tables.text_writer(raw)))
+
+
+@router.get("/trials.csv", **_file_of("text/csv"))
+def get_trials_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
+    """One line for each metric of each model in each finished trial."""
+    return _csv(database, job, "trials", tables.trial_lines(database, job, tables.text_writer(raw)))
+
+
+@router.get("/edges.csv", **_file_of("text/csv"))
+def get_edges_csv(
+    job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None, raw: Raw = False
+) -> Response:
+    """Every attention coefficient of trial 0, self-loops included. The spec must keep `edges`."""
+    keys = _kept(database, job, "edges", point, model)
+    return _csv(database, job, "edges", tables.edge_lines(database, job, keys, tables.text_writer(raw)))
+
+
+@router.get("/weights")
+def list_weights(job: JobDep, database: DatabaseDep) -> WeightsPage:
+    """The trained weights that are ready to download. The spec must keep `weights`."""
+    path = f"/jobs/{job.id}/weights.npz"
+    return WeightsPage(
+        rows=[
+            KeptWeights(point=point, model=model, url=address(path, model=model, point=point))
+            for point, model in _kept(database, job, "weights", None, None)
+        ]
+    )
+
+
+@router.get("/weights.npz", **_file_of("application/octet-stream"))
+def get_weights(
+    job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None
+) -> Response:
+    """One model's weights from trial 0. `model` and `point` may be left out where the job has only one."""
+    keys = _kept(database, job, "weights", point, model)
+    if model is None and len(job.spec["models"]) > 1:
+        raise Problem(422, "the job has several models: choose one with ?model=")
+    if point is None and job.points > 1:
+        raise Problem(422, "the job has several points: choose one with ?point=")
+    if not keys:
+        raise Problem(404, "there are no such weights: trial 0 has not finished there, or the model has none")
+    data = queries.kept_data(database, job.id, "weights", keys[0])
+    return Response(data, media_type="application/octet-stream", headers=_attachment(job, "weights.npz"))
+
+
+def _kept(
+    database: Database, job: JobRecord, kind: KeptKind, point: int | None, model: str | None
+) -> list[KeptKey]:
+    """The stored outputs that pass the filters, in sweep order."""
+    names = [entry["name"] for entry in job.spec["models"]]
+    if kind not in job.spec["keep"]:
+        raise Problem(404, f'this job kept no {kind}: add "keep": ["{kind}"] to its spec and run it again')
+    if model is not None and model not in names:
+        raise Problem(404, unknown("model", model, names))
+    if point is not None and point >= job.points:
+        raise Problem(404, f"the job's points are numbered from 0 to {job.points - 1}")
+    keys = queries.kept_keys(database, job.id, kind)
+    chosen = (key for key in keys if point in (None, key.point) and model in (None, key.model))
+    return sorted(chosen, key=lambda key: (key.point, names.index(key.model)))
+
+
+def _csv(database: Database, job: JobRecord, name: str, lines: Iterable[tables.Line]) -> Response:
+    def chunks() -> Iterable[bytes]:
+        yield from tables.csv_chunks(lines)
+        # If the job was deleted meanwhile, this breaks the connection, so half a table never looks whole.
+        queries.get_job(database, job.id)
+
+    return StreamingResponse(chunks(), media_type="text/csv", headers=_attachment(job, f"{name}.csv"))
+
+
+def _attachment(job: JobRecord, name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{job.id}-{name}"'}

@@ -1,0 +1,58 @@
+"""A request's body as a validated plan."""
+
+import json
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from gatcore.cost import Cost
+from gatcore.errors import SpecError, pointer, spec_error
+from gatcore.plan import Plan, make_plan
+from gatlab_api.dependencies import CallerDep, ServiceDep
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    costs: list[Cost]
+
+
+def parse_json(body: bytes) -> object:
+    """NaN and the like pass, so that validation can point at their field."""
+    try:
+        return _without_repeats(json.loads(body, object_pairs_hook=tuple), ())
+    except SpecError:
+        raise
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise spec_error("", f"the body is not JSON: {error.msg} ({place})") from None
+    except UnicodeDecodeError as error:
+        raise spec_error("", f"the body is not UTF-8 text (byte {error.start})") from None
+    except ValueError:
+        raise spec_error("", "the body holds a number with too many digits") from None
+    except RecursionError:
+        raise spec_error("", "the body is nested too deeply") from None
+
+
+def _without_repeats(value: Any, path: tuple[str | int, ...]) -> object:
+    """Turns tuples of pairs into objects. A parser would silently keep the last of two equal names."""
+    if isinstance(value, list):
+        return [_without_repeats(item, (*path, index)) for index, item in enumerate(value)]
+    if not isinstance(value, tuple):
+        return value
+    fields = {}
+    for name, item in value:
+        if name in fields:
+            raise spec_error(pointer(*path, name), "is given twice")
+        fields[name] = _without_repeats(item, (*path, name))
+    return fields
+
+
+async def _planned(request: Request, service: ServiceDep, caller: CallerDep) -> Planned:
+    # Any content type will do, since `curl -d` calls JSON a form. The guard keeps other sites' forms out.
+    body = await request.body()
+    facts = None
+    return await run_in_threadpool(lambda: Planned(*make_plan(parse_json(body), service.settings, facts)))
+
+
+PlannedDep = Annotated[Planned, Depends(_planned)]

@@ -1,0 +1,44 @@
+"""A live embedded server, for tests that talk HTTP."""
+
+from pathlib import Path
+
+import pytest
+
+from gatlab_store.database import Database
+from gatlab_store.settings import Settings
+from gatlab_store.tokens import create_token
+from tests.support.cluster import ApiProcess, environment
+
+SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+
+
+class Service(ApiProcess):
+    """`gatlab serve` on `home`, for a `with` block. Keywords are settings, such as `auth="on"`."""
+
+    def __init__(self, home, *arguments, **settings):
+        self.home = home
+        home.mkdir(parents=True, exist_ok=True)
+        # With a mirror set, even an empty one, the server never downloads.
+        mirror = SHARED_DATA if SHARED_DATA.is_dir() else home
+        self.env = environment(**{"home": home, "dataset_mirror": mirror} | settings)
+        super().__init__(home / "test.log", self.env, "--slots", 1, "--threads", 1, *arguments)
+
+    def token(self, name, admin=False):
+        database = Database(Settings(home=self.home, database_url=None, broker_url=None))
+        try:
+            return create_token(database, name, admin=admin)
+        finally:
+            database.close()
+
+    def run(self, spec, **options):
+        """Submits a spec, and returns its job once it has succeeded."""
+        job = self.wait(self.submit(spec, **options))
+        assert job["status"] == "succeeded", job["error"]
+        return job
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """Without tokens, and shared by the session: leave no long job running on it."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
