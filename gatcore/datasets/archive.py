@@ -18,7 +18,16 @@ from gatcore.limits import Limits
 
 # zipfile unpacks the other methods without a bound on memory, and numpy writes none of them.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, SyntaxError, TokenError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    SyntaxError,
+    TokenError,
+)
 
 
 class Archive:
@@ -57,7 +66,9 @@ class Archive:
             is_short = npy.read_magic(stream) == (1, 0)
             shape, _, dtype = (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:
-            raise self.fault(name, "holds pickled objects, which are never read. Save it as numbers or as str")
+            raise self.fault(
+                name, "holds pickled objects, which are never read. Save it as numbers or as str"
+            )
         if dtype.kind not in kinds:
             raise self.fault(name, f"cannot be of type {dtype}")
         # Narrow values are widened to four bytes once they are read.

@@ -59,7 +59,9 @@ def _merge_edges(draft: Draft, directed: bool) -> CsrGraph:
     draft.report.duplicates_merged = len(keys) - len(distinct)
     del keys
     if not directed:
-        distinct = _sorted_distinct(np.concatenate([distinct, (distinct & 0xFFFFFFFF) << 32 | distinct >> 32]))
+        distinct = _sorted_distinct(
+            np.concatenate([distinct, (distinct & 0xFFFFFFFF) << 32 | distinct >> 32])
+        )
     row_starts = np.arange(len(draft.node_ids) + 1, dtype=np.int64) << 32
     # The cast keeps the low half of each key, which is the source.
     return CsrGraph(np.searchsorted(distinct, row_starts).astype(np.int64), distinct.astype(np.int32))

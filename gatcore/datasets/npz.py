@@ -86,7 +86,9 @@ class _Reader:
         seen = {""}
         for row, node in enumerate(ids):
             if node in seen or "\0" in node:
-                raise self.archive.fault(name, f"has a repeated, empty or unprintable id in row {row}: {shown(node)}")
+                raise self.archive.fault(
+                    name, f"has a repeated, empty or unprintable id in row {row}: {shown(node)}"
+                )
             seen.add(node)
         return ids
 
@@ -94,7 +96,9 @@ class _Reader:
         """The matrix whose four arrays share a prefix, as `adj_data` and `adj_indices` do."""
         prefix = data_name.removesuffix("data")
         data = self.archive.read(data_name, _NUMBERS)
-        indices, indptr, shape = (self.archive.read(prefix + part, "iu") for part in ("indices", "indptr", "shape"))
+        indices, indptr, shape = (
+            self.archive.read(prefix + part, "iu") for part in ("indices", "indptr", "shape")
+        )
         try:
             rows, columns = shape.tolist()
             matrix = sparse.csr_array((_single(data), indices, indptr), shape=(rows, columns))
@@ -105,7 +109,10 @@ class _Reader:
         return matrix
 
     def _features(self) -> Any:
-        dense, csr = ("x", "node_features", "attr_matrix", "features"), ("x_data", "attr_data", "attr_matrix.data")
+        dense, csr = (
+            ("x", "node_features", "attr_matrix", "features"),
+            ("x_data", "attr_data", "attr_matrix.data"),
+        )
         if not (name := self._find("features", *dense, *csr)):
             return None
         features = self._csr(name) if name in csr else _single(self._per_node(name, _NUMBERS))
@@ -115,8 +122,12 @@ class _Reader:
         values = features.data if name in csr else features.ravel()
         if not (finite := np.isfinite(values)).all():
             at = int(finite.argmin())
-            row = np.searchsorted(features.indptr, at, "right") - 1 if name in csr else at // features.shape[1]
-            raise self.archive.fault(name, f"has {values[at]} in row {row}; features must be finite in float32")
+            row = (
+                np.searchsorted(features.indptr, at, "right") - 1 if name in csr else at // features.shape[1]
+            )
+            raise self.archive.fault(
+                name, f"has {values[at]} in row {row}; features must be finite in float32"
+            )
         return features
 
     def _labels(self) -> Labels | None:
@@ -128,8 +139,12 @@ class _Reader:
                 raise self.archive.fault(name, f"has the shape {values.shape}; give one class for each node")
             values = np.where(values.any(axis=1), values.argmax(axis=1), -1)
         distinct, codes = np.unique(values.ravel(), return_inverse=True)
-        spellings = self._texts(name, distinct) if values.dtype.kind in _TEXT else self._numerals(name, distinct)
-        return number_classes(codes, spellings, f"{self.archive.source.name}, array {name!r}", self.report.notes)
+        spellings = (
+            self._texts(name, distinct) if values.dtype.kind in _TEXT else self._numerals(name, distinct)
+        )
+        return number_classes(
+            codes, spellings, f"{self.archive.source.name}, array {name!r}", self.report.notes
+        )
 
     def _numerals(self, name: str, distinct: NDArray[Any]) -> list[str]:
         """NaN and negative labels mark unlabelled nodes, except where the two classes are -1 and 1."""
@@ -196,7 +211,9 @@ class _Reader:
             return np.empty((2, 0), dtype=np.int32)
         usual = values if name == "edge_index" else values.T
         if values.ndim != 2 or 2 not in values.shape or not np.isfinite(values).all():
-            raise self.archive.fault(name, f"must hold two node numbers for each edge; its shape is {values.shape}")
+            raise self.archive.fault(
+                name, f"must hold two node numbers for each edge; its shape is {values.shape}"
+            )
         return usual if len(usual) == 2 else usual.T
 
 

@@ -51,7 +51,9 @@ def read_planetoid(paths: list[Path]) -> Draft:
     nodes = int(placed.max()) + 1
     report = Report("planetoid")
     if gaps := nodes - len(placed):
-        report.notes.append(f"{gaps} nodes have no features or label. They are class 0, as in PyTorch Geometric.")
+        report.notes.append(
+            f"{gaps} nodes have no features or label. They are class 0, as in PyTorch Geometric."
+        )
 
     rows = sparse.vstack([all_x, test_x]).tocoo()
     features = sparse.csr_array((rows.data, (placed[rows.row], rows.col)), shape=(nodes, rows.shape[1]))
@@ -65,4 +67,6 @@ def read_planetoid(paths: list[Path]) -> Draft:
     splits[0, test_nodes] = TEST
 
     ends = np.array([(node, other) for node, others in neighbours.items() for other in others])
-    return Draft([str(node) for node in range(nodes)], ends[:, 0], ends[:, 1], report, features, labels, splits)
+    return Draft(
+        [str(node) for node in range(nodes)], ends[:, 0], ends[:, 1], report, features, labels, splits
+    )

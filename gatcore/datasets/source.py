@@ -1,5 +1,6 @@
 """A file to import: what is in it, and whether it may be unpacked."""
 
+import glob
 import gzip
 import io
 import re
@@ -37,6 +38,11 @@ class Source:
             raise self.fault(f"it has more nodes than {limits.describe('max_nodes')}")
 
     @property
+    def pattern(self) -> str:
+        """The path for duckdb, which takes every path as a pattern."""
+        return glob.escape(str(self.path.resolve()))
+
+    @property
     def is_gzipped(self) -> bool:
         with self.path.open("rb") as file:
             return file.read(2) == b"\x1f\x8b"
@@ -50,7 +56,9 @@ class Source:
             with io.TextIOWrapper(self.binary(), encoding="utf-8-sig") as file:
                 yield file
         except UnicodeDecodeError:
-            raise self.fault("it is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in a spreadsheet)") from None
+            raise self.fault(
+                "it is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in a spreadsheet)"
+            ) from None
 
     def identify(self, limits: Limits) -> Kind:
         """Go by the content, since names are often wrong. Call this before anything reads the file."""

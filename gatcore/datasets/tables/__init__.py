@@ -1,0 +1,1 @@
+"""Node and edge tables, whatever file they come from."""

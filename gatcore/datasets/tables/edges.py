@@ -1,0 +1,137 @@
+"""Reading an edge table into positions in the node table."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+
+from gatcore.arrays import Integers
+from gatcore.datasets.labels import in_natural_order
+from gatcore.datasets.options import ImportOptions
+from gatcore.datasets.report import Report, listed, shown
+from gatcore.datasets.tables import names
+from gatcore.datasets.tables.ends import Ends, read_ends
+from gatcore.datasets.tables.names import is_row_number, simplified
+from gatcore.datasets.tables.nodes import CONTROL_CHARACTER
+from gatcore.datasets.tables.numbers import is_number
+from gatcore.datasets.tables.table import Table
+from gatcore.errors import DatasetError
+from gatcore.limits import Limits
+
+_NAME_THE_ENDS = "Add a header such as 'source,target', or set source_column and target_column"
+
+
+class Edges(NamedTuple):
+    sources: Integers
+    targets: Integers
+    positions: dict[str, int]
+    """From each node's id to its number."""
+
+
+class NodeIndex(NamedTuple):
+    positions: dict[str, int]
+    origin: str
+    """Where the ids came from, for messages."""
+
+
+def read_edges(
+    table: Table, nodes: NodeIndex | None, options: ImportOptions, limits: Limits, report: Report
+) -> Edges:
+    """With no node table, the nodes are those that the edges name, in natural order."""
+    columns = _choose_columns(table, options)
+    report.columns.update(source=table.columns[columns[0]], target=table.columns[columns[1]])
+    report.ignored_columns += [name for at, name in enumerate(table.columns) if at not in columns]
+    ends = read_ends(table, columns, limits)
+    if nodes is None:
+        _check_ids(table, columns, ends, options)
+        positions = {node: position for position, node in enumerate(in_natural_order(set(ends.ids)))}
+    else:
+        positions = nodes.positions
+        if unknown := {node for node in ends.ids if node not in positions}:
+            raise _bad_end(table, columns, unknown, f"which is not an id in {nodes.origin}")
+    position_of = np.fromiter(map(positions.__getitem__, ends.ids), np.int32, len(ends.ids))
+    return Edges(position_of[ends.sources], position_of[ends.targets], positions)
+
+
+def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
+    source = table.find(options.source_column, "source_column") if options.source_column else None
+    target = table.find(options.target_column, "target_column") if options.target_column else None
+    if source is None:
+        source = table.guess(names.SOURCE, [target])
+    if target is None:
+        target = table.guess(names.TARGET, [source])
+    if source is None or target is None:
+        free = [at for at in _possible_ends(table) if at not in (source, target)]
+        if len(free) != (source, target).count(None):
+            raise table.source.fault(
+                f"it is not clear which of the columns {listed(table.columns)} are an edge's two ends. "
+                + _NAME_THE_ENDS
+            )
+        source, target = free[0] if source is None else source, free[-1] if target is None else target
+    if source == target:
+        raise table.source.fault("source_column and target_column are the same column")
+    return source, target
+
+
+def _possible_ends(table: Table) -> list[int]:
+    if table.has_header:
+        return [
+            at
+            for at, name in enumerate(table.columns)
+            if not is_row_number(name) and simplified(name) not in names.EDGE_EXTRAS
+        ]
+    columns = next(table.batches()).columns
+    filled = [at for at, cells in enumerate(columns) if any(cells)]
+    # A first column that counts 0, 1, 2 is a pandas index, or the sources of a path.
+    counts_rows = len(columns[0]) > 2 and all(cell == str(row) for row, cell in enumerate(columns[0]))
+    return filled if counts_rows and not any("." in cell for cell in columns[-1]) else filled[:2]
+
+
+def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: ImportOptions) -> None:
+    """With no node table to check against, a slip would become a node. Refuse those that show."""
+    ids = set(ends.ids)
+    if not ids:
+        raise table.source.fault("it has no edges, and there is no node table")
+    if unusable := {node for node in ids if not node or CONTROL_CHARACTER.search(node)}:
+        raise _bad_end(table, columns, unusable, "which cannot be an id")
+    if twins := {node for node in ids if node.endswith(".0") and node[:-2] in ids}:
+        raise _bad_end(
+            table, columns, twins, "but the same number also occurs without '.0'. Write ids one way"
+        )
+    words = {node for node in ids if not is_number(node)}
+    if 0 < 2 * len(words) < len(ids):
+        if slips := {
+            word for word in words if simplified(word) in names.TOTALS or is_number(word.lstrip("#%"))
+        }:
+            raise _bad_end(
+                table, columns, slips, "among ids that are numbers. If it is no edge, remove the row"
+            )
+        table.notes.append(f"{table.source.name}: most ids are numbers, but not {listed(sorted(words))}.")
+    if not table.has_header and not options.edge_columns:
+        _check_first_row(table, columns)
+
+
+def _check_first_row(table: Table, columns: tuple[int, int]) -> None:
+    """Two words that no other edge names are as likely to be a header as an edge."""
+    rows = table.rows()
+    line, cells = next(rows)
+    first = [cells[at].strip() for at in columns]
+    if any(map(is_number, first)):
+        return
+    others = (any(cells[at].strip() in first for at in columns) for _, cells in rows)
+    if not next(others, True) and not any(others):
+        raise table.fault(line, f"{listed(first)} could be a header or an edge. {_NAME_THE_ENDS}")
+
+
+def _bad_end(table: Table, columns: tuple[int, int], bad: Container[str], cause: str) -> DatasetError:
+    row, line, at, node = next(
+        (row, line, at, cells[at].strip())
+        for row, (line, cells) in enumerate(table.rows())
+        for at in columns
+        if cells[at].strip() in bad
+    )
+    end = "source" if at == columns[0] else "target"
+    detail = f"the edge's {end} is {shown(node)}, {cause}" if node else f"the edge's {end} is empty"
+    if row == 0 and not table.has_header:
+        detail += ". If this line is a header, set source_column and target_column"
+    return table.fault(line, detail)
