@@ -2,5 +2,6 @@
 
 from gatcore.ansatz.kind import ANSATZ, THRESHOLD
 from gatcore.specs.point import Kind
+from gatcore.training.kind import TRAIN
 
-KINDS: dict[str, Kind] = {"ansatz": ANSATZ, "threshold": THRESHOLD}
+KINDS: dict[str, Kind] = {"ansatz": ANSATZ, "train": TRAIN, "threshold": THRESHOLD}

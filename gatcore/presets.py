@@ -6,8 +6,9 @@ from typing import Any
 from gatcore.ansatz.presets import PRESETS as _FIXED
 from gatcore.errors import spec_error
 from gatcore.specs.validation import unknown
+from gatcore.training.presets import PRESETS as _TRAINED
 
-PRESETS = {preset.name: preset for preset in _FIXED}
+PRESETS = {preset.name: preset for preset in (*_FIXED, *_TRAINED)}
 
 
 def preset(name: str) -> dict[str, Any]:

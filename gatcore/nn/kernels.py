@@ -13,8 +13,8 @@ from numba import njit, prange
 
 from gatcore.arrays import Floats, Integers
 from gatcore.nn.interface import HEAD_STEP, MIX_FIRST, MIX_SECOND, SOURCE_STEP
-from gatcore.nn.lanes import LANES, exp, load, splat, store, total, where_positive
 from gatcore.scores import LEAKY_SLOPE
+from gatcore.simd.lanes import LANES, exp, load, splat, store, total, where_positive
 
 BLOCK_ROWS = 64
 

@@ -1,5 +1,6 @@
 """`kind: train`: which parts fit together, and what a reader of its rows should know."""
 
+from gatcore.ansatz.kind import check_nodes
 from gatcore.cost import Cost
 from gatcore.datasets.dataset import DatasetFacts
 from gatcore.errors import pointer, spec_error
@@ -33,9 +34,7 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
     if facts and sum(size > 0 for size in facts.class_sizes) < 2:
         raise spec_error("/data/name", "training needs a dataset with labelled nodes of two or more classes")
     extent = extent_of(data, facts)
-    if extent.nodes > limits.max_nodes:
-        at = "/data/n" if isinstance(data, DrawnSplit) else "/data"
-        raise spec_error(at, f"{extent.nodes:,} nodes pass {limits.describe('max_nodes')}")
+    check_nodes(extent.nodes, limits, "/data/n" if isinstance(data, DrawnSplit) else "/data")
     if isinstance(data, TrainedCsbm | TrainedDataset) and extent.edges > extent.nodes * (extent.nodes - 1) + 1:
         raise spec_error("/data/edge_noise", "asks for more new edges than there are unjoined pairs")
     return trial_cost(point, extent)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatcore.presets.preset import Preset
+from gatcore.specs.preset import Preset
 
 
 def _preset(name: str, title: str, description: str, **spec: Any) -> Preset:
