@@ -56,9 +56,8 @@ def submit(
             database.settings,
             plan,
             owner,
+            idempotency,
             estimated_seconds=sum(seconds) * plan.trials,
-            idempotency_key=idempotency and idempotency.key,
-            body_hash=idempotency and idempotency.body_hash,
         )
         _pin_datasets(connection, job_id, plan.dataset_names)
         queue_shards(
@@ -75,10 +74,13 @@ def cancel(database: Database, job_id: str) -> None:
             finish_job(connection, job_id, "cancelled")
 
 
-def retry(database: Database, job_id: str, owner: str) -> str:
+def retry(database: Database, job_id: str, owner: str, idempotency: Idempotency | None = None) -> str:
     """Makes a new job that starts with the finished trials of a failed or cancelled one."""
     with database.write() as connection:
         old = lock_job(connection, job_id)
+        _lock_owner(connection, owner)
+        if idempotency and (earlier := _earlier_job(connection, owner, idempotency)):
+            return earlier
         if old.status not in ("failed", "cancelled"):
             raise JobConflict(
                 f"only a failed or cancelled job can be retried; this one's status is {old.status}"
@@ -88,8 +90,9 @@ def retry(database: Database, job_id: str, owner: str) -> str:
         # The remaining trials must run on the same class of device as the finished ones.
         names = ["estimated_seconds", *(("done", "device_class", "provenance") if old.done else ())]
         inherited = {name: getattr(old, name) for name in names}
-        _lock_owner(connection, owner)
-        new_id = _insert_job(connection, database.settings, plan, owner, retry_of=job_id, **inherited)
+        new_id = _insert_job(
+            connection, database.settings, plan, owner, idempotency, retry_of=job_id, **inherited
+        )
         for table in _COPIED_BY_RETRY:
             _copy(connection, table, job_id, new_id)
         if old.done == old.total:
@@ -158,7 +161,14 @@ def _earlier_job(connection: Connection, owner: str, idempotency: Idempotency) -
     return str(earlier.id)
 
 
-def _insert_job(connection: Connection, settings: Settings, plan: Plan, owner: str, **values: Any) -> str:
+def _insert_job(
+    connection: Connection,
+    settings: Settings,
+    plan: Plan,
+    owner: str,
+    idempotency: Idempotency | None,
+    **values: Any,
+) -> str:
     unfinished = connection.execute(
         select(func.count()).where(jobs.c.owner == owner, jobs.c.status.in_(UNFINISHED))
     ).scalar_one()
@@ -168,6 +178,8 @@ def _insert_job(connection: Connection, settings: Settings, plan: Plan, owner: s
     row = {
         "id": job_id,
         "owner": owner,
+        "idempotency_key": idempotency and idempotency.key,
+        "body_hash": idempotency and idempotency.body_hash,
         "name": plan.name,
         "kind": plan.kind,
         "spec": plan.spec,

@@ -19,7 +19,7 @@ def upgrade(database: Database) -> None:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         if not _is_current(connection):
-            command.upgrade(alembic_config(connection), "head")
+            command.upgrade(_alembic_config(connection), "head")
 
 
 def check_schema(database: Database) -> None:
@@ -28,14 +28,22 @@ def check_schema(database: Database) -> None:
             raise SchemaMismatch("the database's schema is behind this release: run `gatlab migrate`")
 
 
-def alembic_config(connection: Connection) -> Config:
+def prepare_schema(database: Database) -> None:
+    """The embedded service upgrades its own database. A shared one is upgraded only on request."""
+    if database.settings.embedded:
+        upgrade(database)
+    else:
+        check_schema(database)
+
+
+def _alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection, "metadata": metadata})
     config.set_main_option("script_location", "gatlab_migrations:.")
     return config
 
 
 def _is_current(connection: Connection) -> bool:
-    scripts = ScriptDirectory.from_config(alembic_config(connection))
+    scripts = ScriptDirectory.from_config(_alembic_config(connection))
     revision = MigrationContext.configure(connection).get_current_revision()
     if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
         raise SchemaMismatch(f"the database's schema ({revision}) is from a newer release: upgrade gatlab")

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
 
 from gatcore.limits import Limits
+
+_ESCAPING = ", with any @, /, ? or # in the password percent-encoded"
 
 
 class Settings(BaseSettings, Limits):
@@ -62,15 +64,19 @@ class Settings(BaseSettings, Limits):
             raise ValueError(
                 "set both GATLAB_DATABASE_URL and GATLAB_BROKER_URL, or neither for the embedded service"
             )
-        if self.database_url and _scheme(self.database_url) not in ("postgresql", "postgres"):
-            raise ValueError("GATLAB_DATABASE_URL must look like postgresql://user:password@host:5432/name")
-        if self.broker_url and _scheme(self.broker_url) not in ("redis", "rediss"):
-            raise ValueError("GATLAB_BROKER_URL must look like redis://:password@host:6379/0")
+        if self.database_url and not _is_url(self.database_url, "postgresql", "postgres"):
+            raise ValueError(
+                f"GATLAB_DATABASE_URL must look like postgresql://user:password@host:5432/name{_ESCAPING}"
+            )
+        if self.broker_url and not _is_url(self.broker_url, "redis", "rediss"):
+            raise ValueError(f"GATLAB_BROKER_URL must look like redis://:password@host:6379/0{_ESCAPING}")
         return self
 
 
-def _scheme(url: SecretStr) -> str | None:
+def _is_url(url: SecretStr, *schemes: str) -> bool:
     try:
-        return make_url(url.get_secret_value()).get_backend_name()
-    except (ArgumentError, ValueError):
-        return None  # The parser's own message may quote a password.
+        parts = urlsplit(url.get_secret_value())
+        # With a second @, part of the password would be taken for the host, and shown in errors.
+        return parts.scheme.partition("+")[0] in schemes and parts.port != 0 and parts.netloc.count("@") < 2
+    except ValueError:
+        return False  # The parser's own message may quote a password.

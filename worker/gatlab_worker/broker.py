@@ -30,7 +30,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._app = Celery("gatlab", set_as_current=False)
-        url = settings.broker_url.get_secret_value() if settings.broker_url else "memory://"
+        url = settings.broker_url.get_secret_value() if settings.broker_url else "memory://localhost/"
         timeouts = {
             "socket_timeout": 1,
             "socket_connect_timeout": 1,

@@ -1,0 +1,75 @@
+"""Driving the store as a worker does, but step by step and in this process."""
+
+import json
+from itertools import groupby
+from operator import itemgetter
+
+from sqlalchemy import select
+
+from gatcore.aggregate import final_rows
+from gatcore.execute import provenance, run_trials
+from gatcore.plan import Plan, make_plan
+from gatcore.runtime import Runtime
+from gatlab_store import claims, jobs, leases, queries
+from gatlab_store.results import pack_records, trial_records
+from gatlab_store.tables import shards
+from gatlab_store.workers import WorkerInfo
+
+CPU = WorkerInfo("cpu-worker", "host", "cpu", slots=1, threads=1)
+GPU = WorkerInfo("gpu-worker", "host", "cuda:0", slots=1, threads=1)
+
+
+def shards_of(database, job_id, **where):
+    with database.read() as connection:
+        query = select(shards).filter_by(job_id=job_id, **where).order_by(shards.c.id)
+        return connection.execute(query).all()
+
+
+def stored_numbers(database, job_id):
+    """All that a job has computed, in the form of `numbers_of`."""
+    rows = {
+        kind: [row for _, row in queries.keyed_rows(database, job_id, kind)]
+        for kind in ("results", "attention")
+    }
+    return rows | {"trials": list(trial_records(database, job_id))}
+
+
+def numbers_of(outcome):
+    """All that `gatcore.run` computed, as plain JSON values."""
+    return json.loads(
+        json.dumps({name: getattr(outcome, name) for name in ("results", "attention", "trials")})
+    )
+
+
+def submit(database, spec, owner="ada", idempotency=None, trial_seconds=None):
+    """`trial_seconds` replaces the estimate, which decides how the job is cut."""
+    plan, costs = make_plan(spec)
+    if trial_seconds is not None:
+        costs = [type(cost)(trial_seconds, cost.memory_bytes) for cost in costs]
+    return jobs.submit(database, plan, costs, owner, idempotency)
+
+
+def complete(database, claim):
+    plan, runtime = Plan.load(claim.spec), Runtime()
+    if claim.stage == "summary":
+        by_point = groupby(trial_records(database, claim.job_id, claim.points), itemgetter("point"))
+        leases.commit_summary(
+            database, claim, {point: final_rows(plan, point, each) for point, each in by_point}
+        )
+        return
+    outputs = list(run_trials(plan, claim.points, claim.trials, runtime))
+    batches = [
+        pack_records(plan, [output.record for output in outputs if output.record["point"] == point])
+        for point in claim.points
+    ]
+    kept = [each for output in outputs for each in output.kept]
+    leases.commit_trials(database, claim, batches, kept, provenance(runtime))
+
+
+def drain(database):
+    """Completes every shard, and returns their claims."""
+    completed = []
+    while claim := claims.claim_next(database, CPU):
+        complete(database, claim)
+        completed.append(claim)
+    return completed
