@@ -5,12 +5,13 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from gatlab_api import web
 from gatlab_api.dependencies import authenticate
 from gatlab_api.documentation import DESCRIPTION, document_schemas
 from gatlab_api.guard import Guard
 from gatlab_api.monitoring import Metrics, Observer
 from gatlab_api.problems import add_error_handlers, problems
-from gatlab_api.routes import experiments, jobs, operations, results
+from gatlab_api.routes import experiments, figures, jobs, operations, results
 from gatlab_api.service import Service
 from gatlab_store.settings import Settings
 
@@ -30,11 +31,12 @@ def create_app(settings: Settings, listening_on: str = "127.0.0.1") -> FastAPI:
     app.state.service = Service(settings, listening_on)
     app.state.metrics = Metrics(app.state.service)
 
-    for module in (experiments, jobs, results, operations):
+    for module in (experiments, jobs, results, figures, operations):
         app.include_router(
             module.router, dependencies=[Depends(authenticate)], responses=problems(401, 422, 503)
         )
     app.include_router(operations.health_router)
+    app.include_router(web.router)
 
     app.add_middleware(Guard)
     app.add_middleware(Observer, metrics=app.state.metrics)

@@ -1,13 +1,12 @@
 """One model's attention over the sweep: within and across classes, and head by head."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from gatcore.figures.catalogue import Entry
 from gatcore.figures.grid import Cell
-from gatcore.figures.lines import MAX_PANELS, Chart, draw_charts
+from gatcore.figures.lines import MAX_PANELS, POSITIVE, Chart, draw_charts
 from gatcore.figures.palette import CLASS_PAIRS, INTER, INTRA, UNIFORM, Look
 from gatcore.figures.series import Series
 from gatcore.figures.sheet import Sheet
@@ -25,7 +24,7 @@ class GammaPanel:
     def __init__(self, subject: Subject) -> None:
         self._grid = subject.grid
         self._series: dict[str, Series] = {}
-        self._uniform = Series("Uniform, 1/|Nᵢ|", UNIFORM, subject.grid)
+        self._uniform = Series("Mean of 1/|Nᵢ|", UNIFORM, subject.grid)
 
     def series(self, label: str, look: Look) -> Series:
         if label not in self._series:
@@ -47,7 +46,7 @@ class GammaPanel:
         # γ is of order 1/n, so a sweep of n spans decades.
         log = any(dimension.path == "data.n" for dimension in self._grid.dimensions[:1])
         series = [*self._series.values(), self._uniform]
-        return Chart("Attention, γ", series, title, log=log, bounds=(0, math.inf), reference=None if log else 0)
+        return Chart("Attention, γ", series, title, log=log, bounds=POSITIVE, reference=None if log else 0)
 
 
 def pool(groups: Iterable[Group]) -> tuple[float | None, float | None]:

@@ -1,5 +1,6 @@
 """Series against the sweep's longest axis, or side by side where nothing is swept."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,20 +9,26 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Integers
 from gatcore.figures.boundaries import mark_boundaries
 from gatcore.figures.grid import Cell, Dimension
 from gatcore.figures.palette import Look, shade
 from gatcore.figures.series import Series
 from gatcore.figures.sheet import Sheet, name_ticks, show_dimension, use_log_ticks
 from gatcore.figures.subject import Subject
+from gatcore.figures.text import joined
 
 MAX_PANELS = 18
 MAX_SLICES = 6
-MARKERS_PER_LINE = 10
+MARKERS_PER_LINE = 8
 FEWEST_POINTS_FOR_BANDS = 8
 # Above this many points, a panel's lines are embedded as an image to keep vector files small.
 MAX_VECTOR_POINTS = 5_000
+
+SHARE = (0.0, 1.0)
+POSITIVE = (0.0, math.inf)
+# A closer zoom on a share would make noise look like an effect.
+LEAST_SHARE_SPAN = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,9 +39,11 @@ class Chart:
     series: Sequence[Series]
     title: str = ""
     log: bool = False
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    bounds: tuple[float, float] = (-math.inf, math.inf)
     """The quantity's possible values. Intervals are cut to them."""
     reference: float | None = None
+    bands: bool = True
+    """Whether a long sweep's intervals are bands. Very wide ones would hide the lines, and are bars."""
 
 
 def draw_charts(sheet: Sheet, subject: Subject, charts: Sequence[Chart]) -> None:
@@ -43,109 +52,124 @@ def draw_charts(sheet: Sheet, subject: Subject, charts: Sequence[Chart]) -> None
     sheet.note_omitted(min(len(charts), MAX_PANELS), len(charts), "panels")
     charts = charts[:MAX_PANELS]
     slices = grid.slices(1, MAX_SLICES if len(charts) == 1 else min(3, MAX_PANELS // len(charts)))
-    sheet.note_omitted(len(slices), int(np.prod(grid.shape[1:])), "settings of the other axes")
-    count = len(charts) * len(slices)
-    by_rows = len(charts) > 1 and len(slices) > 1
-    panels = sheet.panels(count, len(slices) if by_rows else 2 if count == 4 else 3, share_y=len(slices) > 1)
-    for column, rest in enumerate(slices):
-        column_panels = panels[column :: len(slices)]
-        for panel, chart in zip(column_panels, charts, strict=True):
-            panel.set(ylabel=chart.y_label, yscale="log" if chart.log else "linear")
-            panel.set_title(" · ".join(filter(None, [chart.title, grid.label(rest)])))
-            if chart.reference is not None:
-                panel.axhline(chart.reference, color="#222222", linewidth=0.7)
-            _draw_chart(sheet, panel, chart, grid.dimensions[0] if grid.dimensions else None, rest)
-        if grid.dimensions:
-            mark_boundaries(sheet, column_panels, subject, rest)
+    sheet.note_omitted(len(slices), math.prod(grid.shape[1:]), "settings of the other axes")
+    columns = len(slices) if len(charts) > 1 and len(slices) > 1 else None
+    alike = len(slices) > 1 or len({chart.y_label for chart in charts}) == 1
+    axes = sheet.panels(len(charts) * len(slices), columns, share_y=alike)
+    across = grid.dimensions[0] if grid.dimensions else None
+    places = [(chart, rest) for chart in charts for rest in slices]
+    panels = [_Panel(sheet, it, chart, across, rest) for it, (chart, rest) in zip(axes, places, strict=True)]
+    for panel in panels:
+        panel.axes.set_title(joined(panel.chart.title, grid.label(panel.rest)))
+        panel.draw_lines()
     # Only now are the limits that the panels share known.
-    for index, panel in enumerate(panels):
-        _finish_panel(sheet, panel, charts[index // len(slices)], grid.dimensions[:1], slices[index % len(slices)])
+    for panel in panels:
+        panel.finish()
+    for column, rest in enumerate(slices if across else []):
+        mark_boundaries(sheet, axes[column :: len(slices)], subject, rest)
 
 
 def line_style(look: Look) -> dict[str, Any]:
     return {"color": look.colour, "marker": look.marker, "linewidth": 1.5 if look.marker else 0.9}
 
 
-def _x(chart: Chart, order: int, across: Sequence[Dimension]) -> Floats:
-    if not across:
-        return np.array([float(order)])
-    if across[0].numeric:
-        return across[0].positions
-    return across[0].positions + 0.6 * ((order + 0.5) / len(chart.series) - 0.5)
+class _Panel:
+    """One chart in one slice. Without a dimension `across`, each series has its own place on the x axis."""
 
+    def __init__(self, sheet: Sheet, axes: Axes, chart: Chart, across: Dimension | None, rest: Cell) -> None:
+        self.sheet, self.axes, self.chart, self.across, self.rest = sheet, axes, chart, across, rest
+        self.continuous = across is not None and across.numeric
+        self.dense = across is not None and len(across.values) * len(chart.series) > MAX_VECTOR_POINTS
 
-def _along(values: Floats, rest: Cell) -> Floats:
-    return np.atleast_1d(values[(..., *rest)])
+    def draw_lines(self) -> None:
+        axes, chart = self.axes, self.chart
+        axes.set(ylabel=chart.y_label, yscale="log" if chart.log else "linear")
+        if chart.reference is not None:
+            axes.axhline(chart.reference, color="#222222", linewidth=0.7)
+        for order, series in enumerate(chart.series):
+            x, value, style = self._x(order), self._along(series.value), line_style(series.look)
+            if not self.continuous:
+                style |= {"linestyle": "", "marker": series.look.marker or "_", "markersize": 6}
+            axes.plot(x, value, markevery=self._marked(order), rasterized=self.dense, **style)
+            if self.across:
+                self.sheet.key(series.label, Line2D([], [], **style))
+            for end in self._interval(series):
+                shown = np.isfinite(end) & (end > 0 if chart.log else True)
+                axes.update_datalim(np.column_stack([x, end])[shown])
+        for order, series in enumerate(chart.series):
+            if series.theory_label:
+                self._draw_theory(self._x(order), series)
 
+    def finish(self) -> None:
+        """Fix the limits, then draw what may run up to them: intervals, and values beyond any bound."""
+        bottom, top = self.axes.set_ylim(self._y_limits())
+        if self.chart.log:
+            use_log_ticks(self.axes.yaxis)
+        for order, series in enumerate(self.chart.series):
+            x, (low, high) = self._x(order), np.clip(self._interval(series), bottom, top)
+            style: dict[str, Any] = {"color": series.look.colour, "rasterized": self.dense}
+            if self.chart.bands and self.continuous and len(x) >= FEWEST_POINTS_FOR_BANDS:
+                self.axes.fill_between(x, low, high, alpha=0.17, linewidth=0, **style)
+            else:
+                at = self._marked(order)
+                self.axes.vlines(x[at], low[at], high[at], alpha=0.6, linewidth=1.1, **style)
+            self._draw_beyond(x[np.isinf(self._along(series.value))], top, series.look.colour)
+        self._show_x()
 
-def _draw_chart(sheet: Sheet, panel: Axes, chart: Chart, across: Dimension | None, rest: Cell) -> None:
-    joined = across is not None and across.numeric
-    for order, series in enumerate(chart.series):
-        x, value = _x(chart, order, [across] if across else []), _along(series.value, rest)
-        (finite,) = np.nonzero(np.isfinite(value))
-        step = max(1, len(finite) // MARKERS_PER_LINE) if joined else 1
-        style = line_style(series.look) | ({} if joined else {"linestyle": "", "marker": series.look.marker or "_"})
-        # Staggered markers keep lines apart where they coincide, as at an accuracy of 1.
-        panel.plot(x, value, markevery=finite[order % step :: step], rasterized=_is_dense(chart, x), **style)
-        if across:
-            sheet.key(series.label, Line2D([], [], **style))
-        # The intervals' finite ends count towards the limits, although they are drawn later.
-        for end in (series.low, series.high):
-            y = np.clip(_along(end, rest), *chart.bounds)
-            panel.update_datalim(np.column_stack([x, y])[np.isfinite(y) & ((y > 0) | (not chart.log))])
-        _draw_theory(panel, x, _along(series.theory, rest), series, joined)
-    for series in chart.series:
-        if series.theory_label:
-            sheet.key(series.theory_label, Line2D([], [], **_theory_style(series)))
-    if across:
-        panel.set_xscale("log" if across.scale == "log" else "linear")
+    def _along(self, values: Floats) -> Floats:
+        return np.atleast_1d(values[(..., *self.rest)])
 
+    def _interval(self, series: Series) -> Floats:
+        return np.clip([self._along(series.low), self._along(series.high)], *self.chart.bounds)
 
-def _is_dense(chart: Chart, x: Floats) -> bool:
-    return len(x) * len(chart.series) > MAX_VECTOR_POINTS
+    def _x(self, order: int) -> Floats:
+        if self.across is None:
+            return np.array([float(order)])
+        dodge = 0 if self.continuous else 0.6 * ((order + 0.5) / len(self.chart.series) - 0.5)
+        return self.across.positions + dodge
 
+    def _marked(self, order: int) -> Integers:
+        """Staggered, so that lines stay apart where they coincide, as at an accuracy of 1."""
+        finite = np.flatnonzero(np.isfinite(self._along(self.chart.series[order].value)))
+        step = max(1, round(len(finite) / MARKERS_PER_LINE - 0.2)) if self.continuous else 1
+        return finite[order % step :: step]
 
-def _theory_style(series: Series) -> dict[str, Any]:
-    return {"color": shade(series.look.colour, -0.55), "linestyle": (0, (4, 3)), "linewidth": 1, "zorder": 3}
+    def _draw_theory(self, x: Floats, series: Series) -> None:
+        theory = self._along(series.theory)
+        if not self.continuous:
+            reach = 0.12 if self.across else 0.3
+            x = np.column_stack([x - reach, x + reach, x]).ravel()
+            theory = np.column_stack([theory, theory, np.full_like(theory, np.nan)]).ravel()
+        colour = shade(series.look.colour, -0.55)
+        (line,) = self.axes.plot(x, theory, color=colour, dashes=(4, 3), linewidth=1, rasterized=self.dense)
+        self.sheet.key(series.theory_label, line)
 
+    def _draw_beyond(self, x: Floats, top: float, colour: str) -> None:
+        if len(x):
+            style: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
+            self.axes.plot(x, np.full_like(x, top), color=colour, mfc=colour, clip_on=False, **style)
+            self.sheet.key("Median above the range searched", Line2D([], [], color="k", mfc="k", **style))
 
-def _draw_theory(panel: Axes, x: Floats, theory: Floats, series: Series, joined: bool) -> None:
-    if not joined:
-        reach = 0.3 if len(x) == 1 else 0.12
-        x = np.column_stack([x - reach, x + reach, x]).ravel()
-        theory = np.column_stack([theory, theory, np.full_like(theory, np.nan)]).ravel()
-    panel.plot(x, theory, **_theory_style(series))
+    def _y_limits(self) -> tuple[float, float]:
+        if self.chart.log and not any(np.isfinite([it.value, it.theory]).any() for it in self.chart.series):
+            return 1, 10
+        bottom, top = self.axes.get_ylim()
+        if self.chart.bounds != SHARE or top - bottom > 1.2 * LEAST_SHARE_SPAN:
+            return bottom, top
+        middle = min(max((bottom + top) / 2, LEAST_SHARE_SPAN / 2), 1 - LEAST_SHARE_SPAN / 2)
+        return middle - 0.6 * LEAST_SHARE_SPAN, middle + 0.6 * LEAST_SHARE_SPAN
 
-
-def _finish_panel(sheet: Sheet, panel: Axes, chart: Chart, across: Sequence[Dimension], rest: Cell) -> None:
-    """Fix the limits, then draw what may run up to them: intervals, and values beyond any bound."""
-    if chart.log and not any(np.isfinite([it.value, it.theory]).any() for it in chart.series):
-        panel.set_ylim(1, 10)
-    bottom, top = panel.set_ylim(panel.get_ylim())
-    for order, series in enumerate(chart.series):
-        x, colour = _x(chart, order, across), series.look.colour
-        low, high = (
-            np.clip(np.clip(_along(end, rest), *chart.bounds), bottom, top) for end in (series.low, series.high)
-        )
-        dense = _is_dense(chart, x)
-        if across and across[0].numeric and len(x) >= FEWEST_POINTS_FOR_BANDS:
-            panel.fill_between(x, low, high, color=colour, alpha=0.17, linewidth=0, rasterized=dense)
-        else:
-            panel.vlines(x, low, high, color=colour, alpha=0.7, linewidth=1.1, rasterized=dense)
-        if len(beyond := x[np.isinf(_along(series.value, rest))]):
-            marker: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
-            panel.plot(beyond, np.full_like(beyond, top), color=colour, mfc=colour, clip_on=False, **marker)
-            sheet.key("Median above the range searched", Line2D([], [], color="#444444", mfc="#444444", **marker))
-    if chart.log:
-        use_log_ticks(panel.yaxis)
-    if not across:
-        panel.set_xlim(-0.6, len(chart.series) - 0.4)
-        names = [series.label for series in chart.series]
-        name_ticks(panel.xaxis, range(len(names)), names, most=len(names))
-        return
-    # The whole sweep, so that the figure fills in and does not shift while the job runs.
-    panel.update_datalim([(x, top) for x in across[0].positions[[0, -1]]], updatey=False)
-    panel.autoscale(axis="x")
-    if not across[0].numeric:
-        panel.set_xlim(-0.5, len(across[0].values) - 0.5)
-    show_dimension(panel.xaxis, across[0])
+    def _show_x(self) -> None:
+        axes, across = self.axes, self.across
+        if across is None:
+            names = [series.label for series in self.chart.series]
+            axes.set_xlim(-0.6, len(names) - 0.4)
+            name_ticks(axes.xaxis, range(len(names)), names, most=len(names))
+            return
+        # The whole sweep, so that the figure fills in and does not shift while the job runs.
+        axes.set_xscale("log" if across.scale == "log" else "linear")
+        axes.update_datalim([(x, axes.get_ylim()[1]) for x in across.positions[[0, -1]]], updatey=False)
+        axes.autoscale(axis="x")
+        if not self.continuous:
+            axes.set_xlim(-0.5, len(across.values) - 0.5)
+        show_dimension(axes.xaxis, across)

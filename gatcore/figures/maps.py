@@ -18,7 +18,7 @@ from gatcore.figures.palette import shade
 from gatcore.figures.series import Measurements, Series
 from gatcore.figures.sheet import Sheet, show_dimension
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import metric_label
+from gatcore.figures.text import joined, metric_label
 
 MAX_SLICES = 4
 MAX_PANELS = 16
@@ -40,12 +40,12 @@ def draw_phase(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     if low == high:
         low, high = (low / 2, high * 2) if log else (0, 1)
     colours = ScalarMappable((LogNorm if log else Normalize)(low, high), "viridis_r" if log else "viridis")
-    columns = len(models) if len(slices) > 1 else 2 if len(models) == 4 else 3 if len(models) <= 9 else 4
+    columns = len(models) if len(slices) > 1 and len(models) > 1 else None
     panels = sheet.panels(len(models) * len(slices), columns)
     for row, rest in enumerate(slices):
         row_panels = panels[row * len(models) : (row + 1) * len(models)]
         for panel, model in zip(row_panels, models, strict=True):
-            x, y = _show_plane(panel, subject, " · ".join(filter(None, [model.label, subject.grid.label(rest)])))
+            x, y = _show_plane(panel, subject, joined(model.label, subject.grid.label(rest)))
             plane = model.value[(..., *rest)]
             # An image, because vector viewers draw seams between the cells of a mesh.
             panel.pcolormesh(x, y, plane.T, norm=colours.norm, cmap=colours.cmap, rasterized=True)
@@ -61,11 +61,10 @@ def draw_winner(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     models = list(found.metrics[metric].values())
     leading = find_leaders(found, metric, subject.plan.baseline)
     slices = _slices(sheet, subject, MAX_SLICES)
-    for panel, rest in zip(sheet.panels(len(slices), 2), slices, strict=True):
+    for panel, rest in zip(sheet.panels(len(slices)), slices, strict=True):
         x, y = _show_plane(panel, subject, subject.grid.label(rest))
         for label, (style, cells) in _regions(leading[(..., *rest)], models).items():
             _fill(sheet, panel, x, y, cells, label, style)
-    for panel, rest in zip(sheet.figure.axes, slices, strict=True):
         mark_boundaries(sheet, [panel], subject, rest)
     best = "lowest median κ*" if metric in THRESHOLD_METRICS else f"highest {metric_label(metric).lower()}"
     tie = "within the 95% interval of their difference" if subject.plan.trials > 1 else "only if equal, with one trial"

@@ -1,9 +1,7 @@
 """Each model's metrics over the sweep, and their paired differences from a baseline."""
 
-import math
-
 from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
-from gatcore.figures.lines import Chart, draw_charts
+from gatcore.figures.lines import POSITIVE, SHARE, Chart, draw_charts
 from gatcore.figures.series import Measurements
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
@@ -13,13 +11,14 @@ from gatcore.figures.text import metric_label, plain
 def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     found = Measurements(subject, entry.metrics)
     threshold = entry.metrics[0] in THRESHOLD_METRICS
+    bounds = POSITIVE if threshold else SHARE
     charts = [
-        Chart(metric_label(metric), list(by_model.values()), log=threshold, bounds=(0, math.inf if threshold else 1))
+        Chart(metric_label(metric), list(by_model.values()), log=threshold, bounds=bounds, bands=metric != "perfect")
         for metric, by_model in found.metrics.items()
         if by_model
     ]
     if any((series.value > 0).any() for series in found.censored.values()):
-        charts.append(Chart("Share of draws that never succeed", list(found.censored.values()), reference=0))
+        charts.append(Chart("Share of draws that never succeed", list(found.censored.values()), bounds=SHARE))
     if found.provisional:
         sheet.note("Means stand in for medians until the job ends.")
     elif subject.plan.trials > 1:

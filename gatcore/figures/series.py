@@ -30,7 +30,8 @@ class Series:
     def predict(self, cell: Cell, prediction: Prediction | None) -> None:
         if prediction and prediction["value"] is not None:
             self.theory[cell] = prediction["value"]
-            self.theory_label = f"{prediction['source']} ({prediction['kind']})"
+            source, kind = prediction["source"], prediction["kind"]
+            self.theory_label = source if kind in source.lower() else f"{source} ({kind})"
 
 
 class Measurements:

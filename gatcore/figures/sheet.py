@@ -29,11 +29,11 @@ class Sheet:
         self._keys: dict[str, Artist] = {}
         self._notes: dict[str, None] = {}
 
-    def panels(self, count: int, columns: int, *, share_y: bool = False) -> list[Axes]:
-        """`count` panels, row by row."""
-        columns = min(columns, count)
+    def panels(self, count: int, columns: int | None = None, *, share_y: bool = False) -> list[Axes]:
+        """`count` panels, row by row: by default in a block a little wider than it is high."""
+        columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
         rows = math.ceil(count / columns)
-        self.figure.set_size_inches(max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + 0.5 + (count == 1))
+        self.figure.set_size_inches(max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + (1.3 if count == 1 else 0.6))
         panels: list[Axes] = []
         for index in range(count):
             first_of_row = panels[index - index % columns] if share_y and index % columns else None

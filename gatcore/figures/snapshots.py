@@ -18,7 +18,7 @@ from gatcore.figures.lines import line_style
 from gatcore.figures.palette import UNIFORM
 from gatcore.figures.sheet import Sheet, name_ticks
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import metric_label, plain
+from gatcore.figures.text import joined, metric_label, plain
 from gatcore.records import ClassName
 from gatcore.rows import AttentionRow, Group, ResultRow
 
@@ -110,12 +110,12 @@ def _lay_out(
     titles = titles[:most]
     if points_as_rows or len(table) == 1:
         places = [(cell, title) for cell in table for title in titles]
-        columns = len(titles) if len(table) > 1 or len(titles) < 4 else 2 if len(titles) == 4 else 3
+        columns = len(titles) if len(table) > 1 else None
     else:
         places, columns = [(cell, title) for title in titles for cell in table], len(table)
     for panel, (cell, title) in zip(sheet.panels(len(places), columns), places, strict=True):
         if title in table[cell]:
-            panel.set_title(" · ".join(filter(None, [title if titled else "", subject.grid.label(cell)])))
+            panel.set_title(joined(title if titled else "", subject.grid.label(cell)))
             yield panel, table[cell][title]
         else:
             panel.remove()

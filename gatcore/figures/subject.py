@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from gatcore.figures.catalogue import Row
 from gatcore.figures.grid import Cell, Grid, spread
 from gatcore.figures.palette import model_looks
-from gatcore.figures.text import plain, setting_label
+from gatcore.figures.text import joined, plain, setting_label
 from gatcore.plan import Plan
 from gatcore.rows import AttentionRow, ResultRow
 
@@ -62,13 +62,12 @@ class Subject:
         )
         done, total = self._model_trials // len(self.looks), self.plan.size * self.plan.trials
         trials = f"{self.plan.trials:,} trial{'s' * (self.plan.trials > 1)}"
-        parts = [
+        return joined(
             plain(self.plan.name or "", 60),
             settings,
             trials if done >= total else f"partial: {done:,} of {total:,} trials",
             f"{self._diverged:,} diverged and left out" if self._diverged else "",
-        ]
-        return " · ".join(part for part in parts if part)
+        )
 
     def notes(self) -> list[str]:
         """What every row read so far warns of."""

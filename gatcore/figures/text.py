@@ -44,6 +44,10 @@ def plain(text: str, width: int = 32) -> str:
     return line if len(line) <= width else f"{line[: width // 2]}…{line[-(width // 2 - 1) :]}"
 
 
+def joined(*parts: str) -> str:
+    return " · ".join(filter(None, parts))
+
+
 def metric_label(metric: str) -> str:
     return METRIC_LABELS.get(metric, metric.replace("_", " ").capitalize())
 
