@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gatcore.datasets.catalogue import load_named
     from gatcore.datasets.dataset import Dataset
     from gatcore.datasets.files import read
+    from gatcore.datasets.public import load_named
 
 __all__ = ["Dataset", "load_named", "read"]
 
-_MODULES = {"Dataset": "dataset", "load_named": "catalogue", "read": "files"}
+_MODULES = {"Dataset": "dataset", "load_named": "public", "read": "files"}
 
 
 def __getattr__(name: str) -> Any:

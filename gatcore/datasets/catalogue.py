@@ -1,21 +1,10 @@
-"""Public graphs by name. Only the addresses here, or the operator's mirror, are ever read."""
+"""The public graphs that can be asked for by name, and where they are published."""
 
-import os
-from pathlib import Path
 from typing import NamedTuple
 
-import pooch
-
-from gatcore.datasets import planetoid
-from gatcore.datasets.dataset import Dataset
-from gatcore.datasets.draft import Imported, finish
-from gatcore.datasets.npz import read_npz
-from gatcore.datasets.options import ImportOptions
-from gatcore.datasets.source import Source
 from gatcore.errors import dataset_error
-from gatcore.limits import Limits, setting
 
-MIRROR_SETTING = setting("dataset_mirror")
+PLANETOID_PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
 
 _GITHUB = "https://raw.githubusercontent.com"
 UPSTREAM = {
@@ -38,7 +27,7 @@ _HETEROPHILOUS = (
 )
 CATALOGUE = {
     **{
-        name: Entry("planetoid", [f"ind.{name}.{part}" for part in planetoid.PARTS])
+        name: Entry("planetoid", [f"ind.{name}.{part}" for part in PLANETOID_PARTS])
         for name in ("cora", "citeseer", "pubmed")
     },
     **{
@@ -49,66 +38,11 @@ CATALOGUE = {
 }
 
 
-def find_entry(name: str) -> Entry | None:
+def find_entry(name: str) -> Entry:
     """Papers write `Roman-empire` and files `roman_empire`; both will do."""
-    return CATALOGUE.get(name.lower().replace("-", "_"))
-
-
-def load_named(name: str, mirror: str | Path | None = None) -> Dataset:
-    """A public graph, such as `cora`, downloaded once into the user's cache folder.
-
-    With a `mirror` (by default GATLAB_DATASET_MIRROR), the files come from there and from nowhere else.
-    """
-    place = str(mirror or os.environ.get(MIRROR_SETTING, ""))
-    return import_named(name, place, pooch.os_cache("gatlab"), Limits()).dataset
-
-
-def import_named(name: str, mirror: str | None, downloads: Path, limits: Limits) -> Imported:
-    """`mirror` is a folder or an HTTP address, with a subfolder for each collection."""
-    entry = find_entry(name)
+    entry = CATALOGUE.get(name.lower().replace("-", "_"))
     if entry is None:
-        raise dataset_error(f"no dataset is called {name!r}. The public graphs are {', '.join(CATALOGUE)}")
-    paths = [_obtain(entry.collection, file, mirror, downloads) for file in entry.files]
-    if entry.collection == "planetoid":
-        return finish(planetoid.read_planetoid(paths), directed=False)
-    return finish(read_npz(Source(paths[0], paths[0].name), ImportOptions(), limits), directed=False)
-
-
-def _obtain(collection: str, file: str, mirror: str | None, downloads: Path) -> Path:
-    checksum = _checksums().get(f"{collection}/{file}")
-    if mirror and not mirror.startswith(("http://", "https://")):
-        return _in_folder(Path(mirror).expanduser(), collection, file, checksum)
-    address = f"{mirror.rstrip('/')}/{collection}" if mirror else UPSTREAM[collection]
-    # Unlike pooch.retrieve, a registry says nothing on the terminal about files that have no checksum.
-    registry = pooch.create(downloads / collection, f"{address}/", registry={file: checksum})
-    try:
-        return Path(registry.fetch(file))
-    except ValueError:
-        raise _not_as_published(file) from None
-    except OSError as error:
-        origin = "the mirror" if mirror else address
         raise dataset_error(
-            f"{file} could not be downloaded from {origin} ({type(error).__name__}). "
-            f"Without internet access, set {MIRROR_SETTING} to a folder that has {collection}/{file}"
-        ) from None
-
-
-def _in_folder(mirror: Path, collection: str, file: str, checksum: str | None) -> Path:
-    path = next((path for path in (mirror / collection / file, mirror / file) if path.is_file()), None)
-    if path is None:
-        raise dataset_error(
-            f"the mirror folder ({MIRROR_SETTING}) has no {collection}/{file}. "
-            f"Copy it there from {UPSTREAM[collection]}/{file}"
+            f"no dataset is called {name!r}. Upload it, or name a public graph: {', '.join(CATALOGUE)}"
         )
-    if checksum and pooch.file_hash(str(path)) != checksum:
-        raise _not_as_published(file)
-    return path
-
-
-def _checksums() -> dict[str, str]:
-    lines = Path(__file__).with_name("checksums.txt").read_text(encoding="ascii").splitlines()
-    return {file: checksum for checksum, file in map(str.split, lines)}
-
-
-def _not_as_published(file: str) -> Exception:
-    return dataset_error(f"{file} is not the published file: its SHA-256 checksum differs")
+    return entry

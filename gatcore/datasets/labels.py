@@ -29,7 +29,7 @@ def number_classes(codes: Integers, spellings: list[str], where: str, notes: lis
     """Node i is labelled `spellings[codes[i]]`. Classes go in numeric order, then in alphabetical order."""
     if len(spellings) > MAX_CLASSES:
         raise dataset_error(
-            f"{where} has {len(spellings):,} different values, too many to be classes (at most {MAX_CLASSES:,})"
+            f"{where} has {len(spellings):,} values; there can be at most {MAX_CLASSES:,} classes"
         )
     tidied = [_tidy(spelling) for spelling in spellings]
     present = set(tidied) - {""}
@@ -60,7 +60,7 @@ def _tidy(spelling: str) -> str:
 def _doubts(names: list[str], where: str) -> Iterable[str]:
     like_missing = [name for name in names if name.casefold() in MISSING_MARKS or name == "-1"]
     if like_missing and names != ["-1", "1"]:
-        yield f"{where}: {listed(like_missing)} counts as a class. Leave a label empty for an unlabelled node."
+        yield f"{where}: {listed(like_missing)} counts as a class. An unlabelled node has an empty label."
     by_folded: dict[str, list[str]] = {}
     for name in names:
         by_folded.setdefault(name.casefold(), []).append(name)

@@ -14,7 +14,6 @@ from gatcore.datasets.report import Report
 from gatcore.datasets.splits import TEST, TRAIN, UNUSED, VAL
 from gatcore.errors import dataset_error
 
-PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
 _VALIDATION_NODES = 500
 
 _ALLOWED = {
@@ -44,7 +43,7 @@ def _unpickle(path: Path) -> Any:
 
 
 def read_planetoid(paths: list[Path]) -> Draft:
-    """`paths` follow PARTS. The `all` files hold the first nodes; `test.index` places the rows of `tx`."""
+    """`paths` follow PLANETOID_PARTS. `allx` has the first nodes; `test.index` places the rows of `tx`."""
     all_x, all_y, test_x, test_y, train_y, neighbours = map(_unpickle, paths[:-1])
     test_nodes = np.loadtxt(paths[-1], dtype=np.int64)
     placed = np.concatenate([np.arange(len(all_y)), test_nodes])

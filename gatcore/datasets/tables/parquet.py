@@ -61,7 +61,7 @@ def _value(connection: duckdb.DuckDBPyConnection, query: str, source: Source) ->
 def _check_size(
     connection: duckdb.DuckDBPyConnection, source: Source, kinds: list[str], limits: Limits
 ) -> None:
-    """The footer counts the values. It does not show a long text that a dictionary repeats, so measure text."""
+    """The footer counts the values, but hides a long text that a dictionary repeats, so measure text."""
     stated = "SELECT sum(greatest(total_uncompressed_size, 4 * num_values::HUGEINT)) FROM parquet_metadata(?)"
     source.check_unpacked(_value(connection, stated, source), limits)
     lengths = [

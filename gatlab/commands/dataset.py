@@ -1,0 +1,120 @@
+"""`gatlab dataset`: add, list, show and remove graphs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gatlab.client import Client
+from gatlab.commands.options import AsJson, Token, Url
+from gatlab.terminal import print_fields, print_json, print_table, say, say_wrapped
+
+_MOST_NAMES = 12
+_COUNTS = ("nodes", "edges", "features", "classes")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="What specs call the dataset.")]
+
+
+def _column(flag: str, role: str) -> Any:
+    return typer.Option(flag, metavar="COLUMN", help=f"The column with {role}.")
+
+
+def add(
+    name: Name,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="An npz, GraphML or GML file, or an edge table.")
+    ] = None,
+    nodes: Annotated[Path | None, typer.Option("--nodes", metavar="FILE", help="The node table.")] = None,
+    edges: Annotated[Path | None, typer.Option("--edges", metavar="FILE", help="The edge table.")] = None,
+    directed: Annotated[bool, typer.Option("--directed", help="Targets attend to sources only.")] = False,
+    id_column: Annotated[str | None, _column("--id-column", "the nodes' ids")] = None,
+    label_column: Annotated[str | None, _column("--label-column", "the classes, or none")] = None,
+    split_column: Annotated[str | None, _column("--split-column", "train, val and test, or none")] = None,
+    feature_columns: Annotated[
+        list[str] | None, typer.Option("--feature-columns", metavar="A,B", help="The features, or none.")
+    ] = None,
+    source_column: Annotated[str | None, _column("--source-column", "the edges' sources")] = None,
+    target_column: Annotated[str | None, _column("--target-column", "the edges' targets")] = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import a graph from files or, with no file, the public graph of that name."""
+    with Client(url, token) as client:
+        dataset = client.upload_dataset(
+            name,
+            file,
+            nodes=nodes,
+            edges=edges,
+            directed=directed,
+            id_column=id_column,
+            label_column=label_column,
+            split_column=split_column,
+            feature_columns=feature_columns,
+            source_column=source_column,
+            target_column=target_column,
+        )
+    (print_json if as_json else _print_dataset)(dataset)
+
+
+def list_datasets(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """List the stored datasets."""
+    with Client(url, token) as client:
+        datasets = client.datasets()
+    if as_json:
+        print_json(datasets)
+    elif datasets:
+        rows = [[row["name"], *(f"{row[count]:,}" for count in _COUNTS), row["owner"]] for row in datasets]
+        print_table(["name", *_COUNTS, "owner"], rows)
+    else:
+        say("There are no datasets yet. Try: gatlab dataset add cora")
+
+
+def show(name: Name, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Show a dataset, and what its import detected and did."""
+    with Client(url, token) as client:
+        dataset = client.dataset(name)
+    (print_json if as_json else _print_dataset)(dataset)
+
+
+def remove(name: Name, url: Url = None, token: Token = None) -> None:
+    """Delete a dataset that no job uses."""
+    with Client(url, token) as client:
+        client.delete_dataset(name)
+    say(f"Removed {name}")
+
+
+def _print_dataset(dataset: dict[str, Any]) -> None:
+    report = dataset["report"]
+    tidying = ("duplicates_merged", "loops_dropped", "isolated_nodes", "unlabelled_nodes")
+    print_fields(
+        {
+            "name": dataset["name"],
+            **{count: f"{dataset[count]:,}" for count in _COUNTS},
+            "directed": "yes" if dataset["directed"] else "no",
+            "splits": dataset["splits"] or "drawn for each trial",
+            "class sizes": _some([f"{name}: {size:,}" for name, size in report["class_sizes"].items()]),
+            "homophily": None if report["homophily"] is None else f"{report['homophily']:.3f}",
+            **{count.replace("_", " "): f"{report[count]:,}" for count in tidying},
+            "columns": _some([f"{role}: {column}" for role, column in report["columns"].items()]),
+            "feature columns": _some(report["feature_columns"]),
+            "ignored columns": _some([column or "(no name)" for column in report["ignored_columns"]]),
+            "digest": dataset["digest"],
+        }
+    )
+    for sentence in report["notes"]:
+        say_wrapped(sentence)
+
+
+def _some(items: list[str]) -> str | None:
+    rest = f" and {len(items) - _MOST_NAMES:,} more" if len(items) > _MOST_NAMES else ""
+    return ", ".join(items[:_MOST_NAMES]) + rest or None
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(
+        no_args_is_help=True, rich_markup_mode=None, help="Add, list, show and remove graphs."
+    )
+    for name, command in {"add": add, "list": list_datasets, "show": show, "remove": remove}.items():
+        group.command(name)(command)
+    app.add_typer(group, name="dataset")
