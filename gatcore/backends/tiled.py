@@ -1,0 +1,26 @@
+"""How a fused back end hands its `PairScore` heads to the tiled torch path, and takes the results back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from gatcore.backends.interface import Problem
+from gatcore.scores import Head, PairScore
+
+Result = TypeVar("Result")
+
+
+def split(problem: Problem) -> tuple[Problem, Problem]:
+    """The heads for the fused kernels, and those for the tiled path."""
+    fused = [head for head in problem.heads if not _is_tiled(head)]
+    return replace(problem, heads=fused), replace(problem, heads=list(filter(_is_tiled, problem.heads)))
+
+
+def interleave(heads: Sequence[Head], fused: list[Result], tiled: list[Result]) -> list[Result]:
+    """The two paths' results, in the order of the heads that were split."""
+    from_fused, from_tiled = iter(fused), iter(tiled)
+    return [next(from_tiled if _is_tiled(head) else from_fused) for head in heads]
+
+
+def _is_tiled(head: Head) -> bool:
+    return isinstance(head.score, PairScore)
