@@ -13,3 +13,5 @@ class Cost:
     """How many rows `keep: ["edges"]` would give, over all models, layers and heads."""
     gpu_seconds: float | None = None
     """On one data-centre GPU, where that differs enough to matter for limits and shard sizes."""
+    blame: str = "/data"
+    """The part of the spec to point at, should the cost pass a limit."""

@@ -67,7 +67,11 @@ def mean_and_std(sums: Sequence[float]) -> tuple[float | None, float | None]:
 
 def attention_metrics(heads: Sequence[HeadRecord]) -> Metrics:
     """The γ metrics of each head, averaged over the heads."""
-    by_head = [_head_metrics(head) for head in heads]
+    return average_metrics([_head_metrics(head) for head in heads])
+
+
+def average_metrics(by_head: Sequence[Metrics]) -> Metrics:
+    """Each metric's mean over the heads where it is defined."""
     averaged: Metrics = {}
     for name in by_head[0]:
         values = [value for metrics in by_head if (value := metrics[name]) is not None]

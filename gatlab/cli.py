@@ -9,11 +9,11 @@ import typer
 from typer.core import TyperGroup
 
 from gatcore.errors import InputError
-from gatlab.commands import jobs, run, service, specs
+from gatlab.commands import dataset, jobs, run, service, specs, verify
 from gatlab.errors import ExitCode, GatlabError
 from gatlab.terminal import note, say
 
-COMMAND_MODULES = [run, specs, jobs, service]
+COMMAND_MODULES = [run, specs, jobs, dataset, verify, service]
 
 
 class _OneLineErrors(TyperGroup):

@@ -84,9 +84,7 @@ def _repeated(cost: Cost, times: float, overhead: float = 0.0) -> Cost:
 
 
 def _check_dataset(data: TwoGroupDataset, facts: DatasetFacts, models: Sequence[FixedModel]) -> None:
-    has_groups = data.positive_class(facts.class_names) is not None
-    if has_groups and facts.features and len(facts.class_names) < 2:
-        raise spec_error("/data/one_vs_all", f"dataset {data.name!r} has only one class")
+    has_groups = data.positive_class(facts.class_names) is not None and len(facts.class_names) > 1
     users = [(pointer("models", index), model.type, model.needs) for index, model in enumerate(models)]
     if data.shift is not None:
         users.append(("/data/shift", "shift", "features"))
@@ -98,9 +96,7 @@ def _check_dataset(data: TwoGroupDataset, facts: DatasetFacts, models: Sequence[
             raise spec_error(at, f"{name} needs {lacking}, and dataset {data.name!r} has none")
         if needs == "features" and not has_groups:
             classes = len(facts.class_names)
-            raise spec_error(
-                "/data/one_vs_all", f"is required: {name} needs two groups, not {classes} classes"
-            )
+            raise spec_error("/data/one_vs_all", f"is required: {name} needs two groups, not {classes}")
 
 
 def _assess_search(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gatcore.ansatz.draws import Draw
 from gatcore.arrays import Floats, Integers
@@ -85,6 +85,12 @@ class SignedModel(FixedModel):
     sign: Annotated[
         Literal["auto", 1, -1], Field(description="s: by default −1 when p < q, and otherwise +1")
     ] = "auto"
+
+    @field_validator("sign", mode="before")
+    @classmethod
+    def _sign_is_no_flag(cls, value: object) -> object:
+        # Python holds True equal to 1, so the literal alone would let it in.
+        return str(value) if isinstance(value, bool) else value
 
     def sign_for(self, csbm: CsbmNoise | None) -> int:
         return natural_sign(csbm) if self.sign == "auto" else self.sign

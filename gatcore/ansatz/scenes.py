@@ -7,10 +7,9 @@ import numpy as np
 
 from gatcore import seeds
 from gatcore.ansatz.draws import MAX_PILOTS, Draw, Scene, draw_labels, draw_noise
+from gatcore.ansatz.kind import fixed_models
 from gatcore.ansatz.sources import TwoGroupDataset
-from gatcore.arrays import Floats, Mask
 from gatcore.backends import load_backend
-from gatcore.datasets.dataset import Dataset
 from gatcore.errors import spec_error
 from gatcore.graphs import Graph
 from gatcore.runtime import Runtime
@@ -36,7 +35,7 @@ class Scenes:
             return Draw(self._scene, data.mean_norm if isinstance(data, Csbm) else 0.0, data)
         assert isinstance(data, TwoGroupDataset)
         if self._changes_to((point.seed, trial, data.name, data.one_vs_all, data.shift is None)):
-            self._scene, self._half_distance = self._dataset_scene(data, point.seed, trial)
+            self._scene, self._half_distance = self._dataset_scene(data, point, trial)
         return Draw(self._scene, self._half_distance * (1.0 if data.shift is None else data.shift))
 
     def _changes_to(self, key: Hashable) -> bool:
@@ -55,7 +54,7 @@ class Scenes:
 
         return Scene(self.backend, make_graph, labels, draw_noise(data.n, seed, trial), make_pilot=make_pilot)
 
-    def _dataset_scene(self, data: TwoGroupDataset, seed: int, trial: int) -> tuple[Scene, float]:
+    def _dataset_scene(self, data: TwoGroupDataset, point: Point, trial: int) -> tuple[Scene, float]:
         """The scene, and half the distance between the groups' means."""
         dataset = self._load_dataset(data.name)
         nodes, names = dataset.graph.nodes, dataset.class_names
@@ -65,12 +64,17 @@ class Scenes:
             return scene(np.full(nodes, -1, np.int32), np.zeros(nodes), scored=np.zeros(nodes, bool)), 0.0
         labels = np.where(dataset.labels < 0, -1, dataset.labels == positive).astype(np.int32)
         rest = names[1 - positive] if len(names) == 2 else f"not {names[positive]}"
-        if not dataset.features.shape[1]:
+        split = dataset.split(point.seed, trial)
+        known = labels >= 0 if data.shift is not None else split.train
+        groups = [known & (labels == group) for group in (0, 1)]
+        if not dataset.features.shape[1] or not all(members.any() for members in groups):
+            if any(model.needs != "graph" for model in fixed_models(point)):
+                raise spec_error(
+                    "/data/one_vs_all", "both groups need a labelled node, in training unless shifted"
+                )
             return scene(labels, np.zeros(nodes), (rest, names[positive]), np.zeros(nodes, bool)), 0.0
 
-        split = dataset.split(seed, trial)
-        known = labels >= 0 if data.shift is not None else split.train
-        means = [_mean_features(dataset, known & (labels == group)) for group in (0, 1)]
+        means = [dataset.features.T @ members.astype(np.float64) / members.sum() for members in groups]
         distance = float(np.linalg.norm(means[1] - means[0]))
         if data.shift is None:
             direction = (means[1] - means[0]) / (distance or 1.0)
@@ -81,10 +85,3 @@ class Scenes:
         unlabelled_centre = sum(centres) / 2 if data.shift is None else 0.0
         noise = dataset.features @ direction - np.array([*centres, unlabelled_centre])[labels]
         return scene(labels, noise, (rest, names[positive]), split.test), distance / 2
-
-
-def _mean_features(dataset: Dataset, members: Mask) -> Floats:
-    if not members.any():
-        raise spec_error("/data/one_vs_all", "both groups need a labelled node, in training unless shifted")
-    mean: Floats = dataset.features.T @ members.astype(np.float64) / members.sum()
-    return mean

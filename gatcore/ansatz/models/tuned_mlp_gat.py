@@ -1,5 +1,6 @@
 """`mlp_gat` at its best gain."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -35,7 +36,9 @@ class TunedMlpGat(SignedModel):
             return sum(int(np.count_nonzero(margin >= 0)) for margin in margins)
 
         best = max(self.R, key=correct_nodes)
-        return Rule([construction_head(draw.z, sign, best)], sign, metrics={"chosen_R": best})
+        # At R = 0 the score calls every edge alike, which would make a mean of edge accuracies meaningless.
+        head = replace(construction_head(draw.z, sign, best), edge_sign=0)
+        return Rule([head], sign, metrics={"chosen_R": best})
 
     def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
         if self.sign_for(data) < 0:

@@ -1,0 +1,37 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "plugin"
+SPEC = {
+    "data": {"n": 200, "p": 0.5, "q": 0.3, "kappa": 1},
+    "models": ["nearest", {"type": "custom", "score": "-(zi - zj)**2 / (2 * 0.1**2)"}],
+    "trials": 2,
+}
+
+
+def test_an_installed_package_adds_a_model_and_a_broken_one_stops_nothing(tmp_path):
+    site = tmp_path / "site"
+    install = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index", "--target"]
+    subprocess.run([*install, site, EXAMPLE], check=True, capture_output=True)
+    (listing,) = site.glob("*.dist-info/entry_points.txt")
+    listing.write_text(listing.read_text() + "broken = no_such_module:Model\n")
+    (tmp_path / "spec.json").write_text(json.dumps(SPEC))
+    outside = {name: value for name, value in os.environ.items() if not name.startswith("GATLAB_")}
+
+    finished = subprocess.run(
+        [sys.executable, "-m", "gatlab", "run", "spec.json", "--json"],
+        env={**outside, "PYTHONPATH": str(site), "GATLAB_HOME": str(tmp_path / "home")},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+
+    assert finished.returncode == 0, finished.stderr
+    plugin, custom = (row["metrics"] for row in json.loads(finished.stdout)["results"]["rows"])
+    for metric in ("node_accuracy", "gamma_intra_mean", "gamma_inter_std", "entropy"):
+        assert plugin[metric]["mean"] == pytest.approx(custom[metric]["mean"], rel=1e-4)
