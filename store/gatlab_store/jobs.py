@@ -85,7 +85,6 @@ def retry(database: Database, job_id: str, owner: str, idempotency: Idempotency 
             raise JobConflict(
                 f"only a failed or cancelled job can be retried; this one's status is {old.status}"
             )
-        _require_datasets(connection, job_id)
         plan = Plan.load(connection.execute(select(jobs.c.spec).where(jobs.c.id == job_id)).scalar_one())
         # The remaining trials must run on the same class of device as the finished ones.
         names = ["estimated_seconds", *(("done", "device_class", "provenance") if old.done else ())]
@@ -204,14 +203,6 @@ def _pin_datasets(connection: Connection, job_id: str, names: Iterable[str]) -> 
         if digest is None:
             raise spec_error("/data/name", f"no dataset is called {name!r}")
         connection.execute(insert(job_datasets).values(job_id=job_id, name=name, digest=digest))
-
-
-def _require_datasets(connection: Connection, job_id: str) -> None:
-    chunks = tables.dataset_chunks
-    for used in connection.execute(select(job_datasets).where(job_datasets.c.job_id == job_id)).all():
-        first_chunk = select(chunks.c.position).where(chunks.c.digest == used.digest, chunks.c.position == 0)
-        if connection.scalar(first_chunk.with_for_update(read=True)) is None:
-            raise JobConflict(f"the dataset {used.name!r} that this job used has been deleted")
 
 
 def _copy(connection: Connection, table: Table, old_id: str, new_id: str) -> None:

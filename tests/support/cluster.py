@@ -76,8 +76,13 @@ class WorkerProcess(Process):
 
     def record(self):
         """Its entry among the live workers, or None."""
-        mine = (each for each in queries.live_workers(self._database) if f"-{self.popen.pid}-" in each.id)
-        return next(mine, None)
+        return next((each for each in queries.live_workers(self._database) if self._has_id(each.id)), None)
+
+    def ran(self, shard):
+        return self._has_id(shard.worker_id)
+
+    def _has_id(self, worker_id):
+        return f"-{self.popen.pid}-" in worker_id
 
     def is_ready(self):
         record = self.record()

@@ -20,7 +20,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from gatcore.aggregate import final_rows
+from gatcore.backends import load_backend
 from gatcore.errors import InputError
+from gatcore.execute import check_device, provenance, run_trials
 from gatcore.plan import Plan
 from gatcore.records import Kept, TrialRecord
 from gatcore.runtime import Progress, Runtime
@@ -46,6 +48,9 @@ def main() -> None:
         configure_logging(setup.settings)
         started = _start(setup)
         worker.send(started)
+        if isinstance(started, Failed):
+            return
+        log.info("compute process ready", extra={"pid": os.getpid()})
         database = Database(setup.settings)
         while True:
             worker.send(_run(worker.recv(), setup, database, _throttled(worker)))
@@ -68,10 +73,10 @@ def _tie_to_worker() -> None:
 
 def _start(setup: Setup) -> Ready | Failed:
     try:
-        from gatcore import execute
-
-        execute.check_device(setup.device)
-        return Ready(execute.provenance(Runtime(device=setup.device, threads=setup.threads)))
+        runtime = Runtime(device=setup.device, threads=setup.threads)
+        check_device(setup.device)
+        load_backend(runtime)  # Imports its libraries now, before a job has to wait for them.
+        return Ready(provenance(runtime))
     except Exception as error:
         return Failed(str(error))
 
@@ -93,8 +98,6 @@ def _run(claim: Claim, setup: Setup, database: Database, progress: Progress) -> 
 
 
 def _run_trials(claim: Claim, plan: Plan, runtime: Runtime, progress: Progress) -> TrialsDone:
-    from gatcore.execute import run_trials
-
     records: defaultdict[int, list[TrialRecord]] = defaultdict(list)
     kept: list[Kept] = []
     for output in run_trials(plan, claim.points, claim.trials, runtime, progress):

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 # Each slot holds its own copy of torch. Further cores become threads.
 _MOST_DEFAULT_SLOTS = 8
-_HAND_BACK_SECONDS = 3
+_HAND_BACK_SECONDS = 2
 
 
 class Worker:
@@ -56,11 +56,13 @@ class Worker:
                 self._slots.append(Slot(self._database, setup, self.stopping))
                 self._idle.put(self._slots[-1])
             check_schema(self._database)
-            if self.info.device_class == "cuda":
-                self._slots[0].wait_until_ready()  # Without a usable GPU, never appear as a worker.
-            if self._database.settings.embedded:
+            embedded = self._database.settings.embedded
+            if embedded:
                 leases.requeue_all(self._database)
                 workers.forget_all(self._database)
+            # A worker that cannot compute must not start. Only an embedded CPU is taken on trust.
+            if not embedded or self.info.device_class == "cuda":
+                self._wait_until_ready(self._slots[0])
             self._announce()
             heartbeat = threading.Thread(target=self._keep_announcing, name="heartbeat", daemon=True)
             heartbeat.start()
@@ -89,8 +91,7 @@ class Worker:
         try:
             # The reconciler sends another wake-up when the database is back.
             with suppress(DatabaseUnavailable):
-                while slot.wait_until_ready():
-                    self._learn_device_name(slot)
+                while self._wait_until_ready(slot):
                     claim = claims.claim_next(self._database, self.info)
                     if claim is None:
                         return
@@ -102,10 +103,12 @@ class Worker:
         finally:
             self._idle.put(slot)
 
-    def _learn_device_name(self, slot: Slot) -> None:
-        if self.info.device_name is None:
+    def _wait_until_ready(self, slot: Slot) -> bool:
+        ready = slot.wait_until_ready()
+        if ready and self.info.device_name is None:
             self.info = replace(self.info, device_name=slot.provenance["device"])
             self._announce()
+        return ready
 
     def _announce(self) -> None:
         workers.announce(self._database, self.info)
@@ -145,6 +148,10 @@ def run_worker(
         worker.stopping.wait()
     if worker.failure:
         raise worker.failure
+    # Python waits at exit for Celery's threads, and one may be stuck on a frozen database.
+    deadline = threading.Timer(0.5, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
 
 
 def _describe(device: str, slots: int | None, threads: int | None) -> workers.WorkerInfo:
