@@ -4,46 +4,60 @@ import math
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 from torch import Tensor
 
 from gatcore.nn import kernels
 from gatcore.nn.interface import Dropout, Operands, Scores
+from gatcore.nn.neighbourhoods import Rows
+from gatcore.simd.lanes import LANES
 
 
 def forward(operands: Operands) -> tuple[Tensor, Tensor]:
-    graph, (u, v, r), values, dropout = operands
+    graph, scores, values, dropout = operands
     _follow_torch_threads()
-    output, softmax = torch.empty_like(values), values.new_empty(*values.shape[:2], 3)
-    rows, scores = _arrays(*graph.by_target), _arrays(u, v, _gains(r))
-    kernels.forward(_blocks(u), rows, scores, values.numpy(), _hash(dropout), *_arrays(output, softmax))
+    output, softmax = _empty(values.shape), _empty((graph.nodes, 3, values.shape[1]))
+    inputs = _rows(graph.by_target), _arrays(*_lay_out(scores)), values.numpy(), _hash(dropout)
+    kernels.forward(_blocks(values), *inputs, output.numpy(), softmax.numpy())
     return output, softmax
 
 
 def backward(
     operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
 ) -> tuple[Scores, Tensor]:
-    graph, (u, v, r), values, dropout = operands
+    graph, scores, values, dropout = operands
     _follow_torch_threads()
-    u_gradient, v_gradient, value_gradient = map(torch.empty_like, (u, v, values))
+    u, v, r = _lay_out(scores)
+    u_gradient, v_gradient, value_gradient = (_empty(tensor.shape) for tensor in (u, v, values))
     # One partial sum for each block of rows, so that the order of addition is fixed.
-    r_gradients = u.new_zeros(_blocks(u), *_gains(r).shape)
+    r_sums = u.new_zeros(_blocks(u), len(r), r.shape[1] + LANES)
     sides = (
         (graph.by_target, True, (u, v), (output_gradient, values), u_gradient),
         (graph.by_source, False, (v, u), (values, output_gradient), v_gradient),
     )
-    for rows, of_targets, scores, messages, gradient in sides:
+    for rows, of_targets, vectors, messages, gradient in sides:
         kernels.backward(
             _blocks(u),
-            _arrays(*rows),
+            _rows(rows),
             of_targets,
-            _arrays(*scores, _gains(r)),
+            _arrays(*vectors, r),
             _arrays(*messages, output),
             normalisers.numpy(),
             _hash(dropout),
-            _arrays(gradient, r_gradients, value_gradient),
+            _arrays(gradient, r_sums, value_gradient),
         )
-    return Scores(u_gradient, v_gradient, None if r is None else r_gradients.sum(0)), value_gradient
+    # Both passes add every edge's term.
+    r_gradient = None if scores.r is None else (r_sums.sum(0)[:, : r.shape[1]] / 2).view_as(scores.r)
+    return Scores(u_gradient.view_as(scores.u), v_gradient.view_as(scores.v), r_gradient), value_gradient
+
+
+def _lay_out(scores: Scores) -> tuple[Tensor, Tensor, Tensor]:
+    """GAT's scores have one channel. The kernels take them with the heads in place of the channels."""
+    u, v, r = scores
+    if r is None:
+        return u, v, u.new_empty(0, 0)
+    return (u.mT, v.mT, r.mT) if r.shape[1] == 1 else (u, v, r)
 
 
 def _follow_torch_threads() -> None:
@@ -54,16 +68,26 @@ def _follow_torch_threads() -> None:
         torch.set_num_threads(threads)
 
 
+def _empty(shape: tuple[int, ...]) -> Tensor:
+    """From numpy, which asks for huge pages: first writes to torch's memory cost more than the kernel."""
+    size = math.prod(shape)
+    memory = np.empty(size + LANES, np.float32)
+    # A vector that straddles two cache lines takes two loads.
+    start = -memory.ctypes.data // memory.itemsize % LANES
+    return torch.from_numpy(memory[start : start + size].reshape(shape))
+
+
 def _blocks(u: Tensor) -> int:
     return math.ceil(len(u) / kernels.BLOCK_ROWS)
 
 
-def _gains(r: Tensor | None) -> Tensor:
-    return torch.empty(0, 0, dtype=torch.float32) if r is None else r
-
-
 def _hash(dropout: Dropout) -> kernels.Hash:
     return dropout.seed, dropout.threshold, dropout.scale
+
+
+def _rows(rows: Rows) -> kernels.Rows:
+    # Unsigned, so that numba does not test each index for being negative.
+    return rows.indptr.numpy(), rows.indices.numpy().view(np.uint32)
 
 
 def _arrays(*tensors: Tensor) -> Any:

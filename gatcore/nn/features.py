@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -26,7 +27,7 @@ class SparseFeatures:
     @classmethod
     def from_scipy(cls, matrix: Any, device: str | torch.device = "cpu") -> Self:
         rows = matrix.tocsr()
-        positions = type(rows)((torch.arange(rows.nnz).numpy(), rows.indices, rows.indptr), rows.shape)
+        positions = type(rows)((np.arange(rows.nnz), rows.indices, rows.indptr), rows.shape)
         columns = positions.tocsc()
 
         def index(part: Any) -> Rows:
@@ -55,7 +56,17 @@ def drop_features(x: Features, rate: float) -> Features:
 
 
 def _drop(values: Tensor, rate: float) -> Tensor:
-    return functional.dropout(values, rate)
+    if not values.is_cpu or rate >= 1:
+        return functional.dropout(values, rate)
+    # Torch's own generator would take a fifth of an epoch on the processor, so it only gives the seed.
+    words = np.random.SFC64(draw_seed()).random_raw(values.numel() // 2 + 1).view(np.uint32)
+    factors = (words[: values.numel()] >= int(rate * 2**32)) * np.float32(1 / (1 - rate))
+    return values * torch.from_numpy(factors).view(values.shape).to(values.dtype)
+
+
+def draw_seed() -> int:
+    """From torch's global generator, so that `torch.manual_seed` fixes every dropout."""
+    return int(torch.randint(2**31, (), device="cpu"))
 
 
 class Projection(nn.Linear):

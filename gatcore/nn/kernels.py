@@ -1,9 +1,11 @@
 """The attention operator's numba kernels.
 
-Each works on one node's row of neighbours and one head at a time. Both score forms are symmetric in u
-and v, so the same loops serve a target, whose row lists sources, and a source, whose row lists targets.
-A row writes only its own node, so no result depends on how rows are shared among threads.
-An `r` without elements selects the dot form.
+Each works on one node's row of neighbours at a time. Both score forms are symmetric in u and v, so the
+same loops serve a target, whose row lists sources, and a source, whose row lists targets. A row writes
+only its own node, so no result depends on how rows are shared among threads.
+
+Sums over channels put a head's channels in the lanes. The softmax puts the heads there, in buffers of
+shape (edges of the row, heads rounded up to whole vectors). An `r` without elements selects the dot form.
 """
 
 from typing import Any
@@ -14,9 +16,27 @@ from numba import njit, prange
 from gatcore.arrays import Floats, Integers
 from gatcore.nn.interface import HEAD_STEP, MIX_FIRST, MIX_SECOND, SOURCE_STEP
 from gatcore.scores import LEAKY_SLOPE
-from gatcore.simd.lanes import LANES, exp, load, splat, store, total, where_positive
+from gatcore.simd.lanes import (
+    LANES,
+    exp,
+    load,
+    load_padded,
+    maximum,
+    prefetch,
+    reciprocal,
+    splat,
+    splat_word,
+    store,
+    store_padded,
+    total,
+    where,
+    where_positive,
+)
 
 BLOCK_ROWS = 64
+_CACHED_FLOATS = 1 << 18
+"""An array smaller than this stays in the core's own cache, where prefetching only costs time."""
+_HEAD_KEYS = (np.arange(LANES) * HEAD_STEP).astype(np.uint32)
 
 PEAK, SHARE, MEAN_SLOPE = range(3)
 """What is known of each target's softmax: its largest score, 1 / Σ exp(Ψ − peak), and ⟨g_i, out_i⟩."""
@@ -26,68 +46,96 @@ Arrays = tuple[Floats, Floats, Floats]
 Hash = tuple[int, int, float]
 """Dropout's seed, threshold and scale."""
 
-_inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+_inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)
 _compiled = njit(error_model="numpy", no_cpython_wrapper=True)
 _threaded = njit(parallel=True, nogil=True, cache=True)
 
 
 @_inlined
-def _dot(own: Floats, others: Floats, node: int, other: int, head: int) -> Any:
-    terms = splat(0)
-    for c in range(0, own.shape[2], LANES):
-        terms += load(own, (node, head, c)) * load(others, (other, head, c))
-    return total(terms)
+def _leaky(x: Any) -> Any:
+    return maximum(x, x * LEAKY_SLOPE)
 
 
 @_inlined
-def _dots(own: Floats, others: Floats, node: int, head: int, row: Integers, out: Floats) -> None:
-    for e in range(len(row)):
-        out[e] = _dot(own, others, node, row[e], head)
-
-
-@_inlined
-def _scores(own: Floats, others: Floats, r: Floats, node: int, head: int, row: Integers, out: Floats) -> None:
-    if not r.size:
-        _dots(own, others, node, head, row, out)
-        return
-    for e in range(len(row)):
-        terms = splat(0)
-        for c in range(0, own.shape[2], LANES):
-            x = load(own, (node, head, c)) + load(others, (row[e], head, c))
-            terms += load(r, (head, c)) * where_positive(x, x, x * splat(LEAKY_SLOPE))
-        out[e] = total(terms)
-
-
-@_inlined
-def _weighted_sum(weights: Floats, others: Floats, node: int, head: int, row: Integers, out: Floats) -> None:
+def _dots(own: Floats, others: Floats, node: int, row: Integers, out: Floats) -> None:
     for c in range(0, others.shape[2], LANES):
-        terms = splat(0)
-        for e in range(len(row)):
-            terms += splat(weights[e]) * load(others, (row[e], head, c))
-        store(out, (node, head, c), terms)
+        for head in range(others.shape[1]):
+            mine = load(own, (node, head, c))
+            for e in range(len(row)):
+                part = total(mine * load(others, (row[e], head, c)))
+                out[e, head] = out[e, head] + part if c else part
 
 
 @_inlined
-def _exponentiate(values: Floats) -> None:
-    for e in range(0, len(values), LANES):
-        store(values, (e,), exp(load(values, (e,))))
+def _scores(scores: Arrays, across_heads: bool, node: int, row: Integers, out: Floats) -> None:
+    own, others, r = scores
+    if not r.size:
+        _dots(own, others, node, row, out)
+        return
+    for c in range(0, others.shape[2], LANES):
+        for head in range(others.shape[1]):
+            mine, gain = load(own, (node, head, c)), load(r, (head, c))
+            for e in range(len(row)):
+                terms = gain * _leaky(mine + load(others, (row[e], head, c)))
+                if across_heads:
+                    store_padded(out, (e, c), terms)
+                else:
+                    out[e, head] = out[e, head] + total(terms) if c else total(terms)
 
 
 @_inlined
-def _mix(word: int) -> np.uint32:
-    x = np.uint32(word)
-    x = np.uint32((x ^ x >> 16) * MIX_FIRST)
-    x = np.uint32((x ^ x >> 13) * MIX_SECOND)
-    return np.uint32(x ^ x >> 16)
+def _weighted_sums(weights: Floats, others: Floats, node: int, row: Integers, out: Floats) -> None:
+    for c in range(0, others.shape[2], LANES):
+        for head in range(others.shape[1]):
+            terms = splat(0)
+            for e in range(len(row)):
+                terms += load(others, (row[e], head, c)) * weights[e, head]
+            store(out, (node, head, c), terms)
 
 
 @_inlined
-def _dropout_factor(dropout: Hash, target: int, source: int, head: int) -> np.float32:
+def _additive_gradients(
+    slopes: Floats, scores: Arrays, across_heads: bool, node: int, row: Integers, out: Floats, r_sum: Floats
+) -> None:
+    own, others, r = scores
+    for c in range(0, others.shape[2], LANES):
+        for head in range(others.shape[1]):
+            mine, by_own, by_r = load(own, (node, head, c)), splat(0), splat(0)
+            for e in range(len(row)):
+                x = mine + load(others, (row[e], head, c))
+                slope = load_padded(slopes, (e, c)) if across_heads else splat(slopes[e, head])
+                slope = slope * where_positive(x, 1, LEAKY_SLOPE)
+                by_own += slope
+                by_r += slope * x
+            store(out, (node, head, c), by_own * load(r, (head, c)))
+            store_padded(r_sum, (head, c), load_padded(r_sum, (head, c)) + by_r)
+
+
+@_inlined
+def _mix(x: Any) -> Any:
+    x = (x ^ x >> 16) * MIX_FIRST
+    x = (x ^ x >> 13) * MIX_SECOND
+    return x ^ x >> 16
+
+
+@_inlined
+def _dropout_factors(dropout: Hash, target: int, source: int, first_head: int) -> Any:
     seed, threshold, scale = dropout
     if not threshold:
-        return np.float32(1)
-    bits = _mix(_mix(target ^ seed) + source * SOURCE_STEP + head * HEAD_STEP)
-    return np.float32(scale) * np.float32(bits >> 8 >= threshold)
+        return splat(scale)
+    heads = load_padded(_HEAD_KEYS, (0,)) + first_head * HEAD_STEP
+    bits = _mix(_mix(splat_word(target ^ seed)) + source * SOURCE_STEP + heads)
+    return where(bits >> 8 < threshold, 0, scale)
+
+
+@_inlined
+def _fetch_next_row(rows: Rows, node: int, others: Floats) -> None:
+    """Neighbours lie all over a large array, so the processor cannot guess which to load next."""
+    indptr, indices = rows
+    if others.size > _CACHED_FLOATS and node + 2 < len(indptr):
+        for neighbour in indices[indptr[node + 1] : indptr[node + 2]]:
+            for offset in range(0, others.shape[1] * others.shape[2], LANES):
+                prefetch(others, (neighbour, 0, offset))
 
 
 @_inlined
@@ -95,39 +143,49 @@ def _block_nodes(indptr: Integers, block: int) -> range:
     return range(block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, len(indptr) - 1))
 
 
-@_inlined
-def _row_buffer(indptr: Integers, block: int) -> Floats:
-    longest = 0
+@_compiled
+def _edge_buffer(indptr: Integers, block: int, heads: int) -> Floats:
+    longest = 1
     for node in _block_nodes(indptr, block):
         longest = max(longest, indptr[node + 1] - indptr[node])
-    return np.empty(longest, np.float32)
+    return np.zeros((longest, heads + -heads % LANES), np.float32)
 
 
 @_compiled
 def _forward_block(
     block: int, rows: Rows, scores: Arrays, values: Floats, dropout: Hash, output: Floats, softmax: Floats
 ) -> None:
-    (indptr, indices), (u, v, r) = rows, scores
-    buffer = _row_buffer(indptr, block)
+    (indptr, indices), heads = rows, values.shape[1]
+    gamma = _edge_buffer(indptr, block, heads)
     for node in _block_nodes(indptr, block):
         row = indices[indptr[node] : indptr[node + 1]]
-        gamma = buffer[: len(row)]
-        for head in range(u.shape[1]):
-            _scores(u, v, r, node, head, row, gamma)
-            peak = np.float32(-np.inf)
+        _fetch_next_row(rows, node, scores[1])
+        _scores(scores, scores[0].shape[1] < heads, node, row, gamma)
+        _fetch_next_row(rows, node, values)
+        for h in range(0, heads, LANES):
+            peak, mass = load_padded(gamma, (0, h)), splat(0)
             for e in range(len(row)):
-                peak = max(peak, gamma[e])
+                peak = maximum(peak, load_padded(gamma, (e, h)))
             for e in range(len(row)):
-                gamma[e] -= peak
-            _exponentiate(gamma)
-            mass = 0.0
+                weights = exp(load_padded(gamma, (e, h)) - peak)
+                mass += weights
+                store_padded(gamma, (e, h), weights * _dropout_factors(dropout, node, row[e], h))
+            share = reciprocal(mass)
             for e in range(len(row)):
-                mass += gamma[e]
-            share = np.float32(1 / mass)
-            for e in range(len(row)):
-                gamma[e] *= share * _dropout_factor(dropout, node, row[e], head)
-            _weighted_sum(gamma, values, node, head, row, output)
-            softmax[node, head, PEAK], softmax[node, head, SHARE] = peak, share
+                store_padded(gamma, (e, h), load_padded(gamma, (e, h)) * share)
+            store(softmax, (node, PEAK, h), peak)
+            store(softmax, (node, SHARE, h), share)
+        _weighted_sums(gamma, values, node, row, output)
+
+
+@_inlined
+def _mean_slopes(gradient: Floats, output: Floats, node: int, softmax: Floats) -> None:
+    """Adds in the order of `_dots`, so that a row with all its weight on one source has slope exactly 0."""
+    for head in range(output.shape[1]):
+        product = np.float32(0)
+        for c in range(0, output.shape[2], LANES):
+            product += total(load(gradient, (node, head, c)) * load(output, (node, head, c)))
+        softmax[node, MEAN_SLOPE, head] = product
 
 
 @_compiled
@@ -141,41 +199,41 @@ def _backward_block(
     dropout: Hash,
     gradients: Arrays,
 ) -> None:
-    """With g the output's gradient and m dropout's factor, ∂L/∂Ψ_ij = γ_ij (m_ij ⟨g_i, x_j⟩ − ⟨g_i, out_i⟩)."""
-    (indptr, indices), (own, others, r), (own_gradient, r_gradients, value_gradient) = rows, scores, gradients
-    gamma_buffer, slope_buffer = _row_buffer(indptr, block), _row_buffer(indptr, block)
+    """∂L/∂Ψ_ij = γ_ij (m_ij ⟨g_i, x_j⟩ − ⟨g_i, out_i⟩), for the output's gradient g and dropout's factor m.
+
+    `scores` and `messages` begin with the row's own side: u and g for targets, v and x for sources.
+    The targets' pass must come first, because it finds each ⟨g_i, out_i⟩.
+    """
+    (indptr, indices), (own, others, r), (own_messages, other_messages, output) = rows, scores, messages
+    own_gradient, r_sums, value_gradient = gradients
+    heads, r_sum = output.shape[1], r_sums[block]
+    across_heads = own.shape[1] < heads
+    gamma, slopes = _edge_buffer(indptr, block, heads), _edge_buffer(indptr, block, heads)
     for node in _block_nodes(indptr, block):
         row = indices[indptr[node] : indptr[node + 1]]
-        gamma, slopes = gamma_buffer[: len(row)], slope_buffer[: len(row)]
-        for head in range(own.shape[1]):
-            _scores(own, others, r, node, head, row, gamma)
-            _dots(messages[0], messages[1], node, head, row, slopes)
-            for e in range(len(row)):
-                gamma[e] -= softmax[node if of_targets else row[e], head, PEAK]
-            _exponentiate(gamma)
-            if of_targets:
-                softmax[node, head, MEAN_SLOPE] = _dot(messages[0], messages[2], node, node, head)
+        if of_targets:
+            _mean_slopes(own_messages, output, node, softmax)
+        else:
+            _fetch_next_row(rows, node, softmax)
+        _fetch_next_row(rows, node, others)
+        _scores(scores, across_heads, node, row, gamma)
+        _fetch_next_row(rows, node, other_messages)
+        _dots(own_messages, other_messages, node, row, slopes)
+        for h in range(0, heads, LANES):
             for e in range(len(row)):
                 target, source = (node, row[e]) if of_targets else (row[e], node)
-                factor = _dropout_factor(dropout, target, source, head)
-                weight = gamma[e] * softmax[target, head, SHARE]
-                slopes[e] = weight * (factor * slopes[e] - softmax[target, head, MEAN_SLOPE])
-                gamma[e] = weight * factor
-            if not of_targets:
-                _weighted_sum(gamma, messages[1], node, head, row, value_gradient)
-            if not r.size:
-                _weighted_sum(slopes, others, node, head, row, own_gradient)
-                continue
-            for c in range(0, own.shape[2], LANES):
-                mine, by_own, by_r = load(own, (node, head, c)), splat(0), splat(0)
-                for e in range(len(row)):
-                    x = mine + load(others, (row[e], head, c))
-                    slope = splat(slopes[e]) * where_positive(x, splat(1), splat(LEAKY_SLOPE))
-                    by_own += slope
-                    by_r += slope * x
-                store(own_gradient, (node, head, c), by_own * load(r, (head, c)))
-                if of_targets:
-                    store(r_gradients, (block, head, c), load(r_gradients, (block, head, c)) + by_r)
+                factors = _dropout_factors(dropout, target, source, h)
+                weights = exp(load_padded(gamma, (e, h)) - load(softmax, (target, PEAK, h)))
+                weights = weights * load(softmax, (target, SHARE, h))
+                centred = factors * load_padded(slopes, (e, h)) - load(softmax, (target, MEAN_SLOPE, h))
+                store_padded(slopes, (e, h), weights * centred)
+                store_padded(gamma, (e, h), weights * factors)
+        if not of_targets:
+            _weighted_sums(gamma, other_messages, node, row, value_gradient)
+        if r.size:
+            _additive_gradients(slopes, scores, across_heads, node, row, own_gradient, r_sum)
+        else:
+            _weighted_sums(slopes, others, node, row, own_gradient)
 
 
 @_threaded

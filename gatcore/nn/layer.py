@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gatcore.nn import reference
-from gatcore.nn.features import Features, Projection
+from gatcore.nn.features import Features, Projection, draw_seed
 from gatcore.nn.interface import NO_DROPOUT, Dropout, Scores
 from gatcore.nn.neighbourhoods import Neighbourhoods, prepare
 from gatcore.nn.operator import attend
@@ -76,7 +76,7 @@ class GraphLayer(nn.Module, ABC):
     def aggregate(self, x: Features, graph: Neighbourhoods) -> Tensor:
         dropout = NO_DROPOUT
         if self.training and self.attention_dropout:
-            dropout = Dropout(self.attention_dropout, seed=int(torch.randint(2**31, (), device="cpu")))
+            dropout = Dropout(self.attention_dropout, seed=draw_seed())
         return attend(graph, *self.project(x, graph), dropout, self.backend)
 
     @torch.no_grad()

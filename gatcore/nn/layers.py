@@ -70,9 +70,11 @@ class GAT(GraphLayer):
         self.a_source = _glorot(self.heads, width)
 
     def project(self, x: Features, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
-        messages = self.by_head(self.linear(x))
-        u, v = ((messages * a).sum(-1, keepdim=True) for a in (self.a_target, self.a_source))
-        return Scores(u, v, u.new_ones(self.heads, 1)), messages
+        messages = self.linear(x)
+        # One matrix product for all heads is several times as fast as multiplying and then summing.
+        own_head = torch.eye(self.heads, dtype=messages.dtype, device=messages.device)[:, :, None]
+        u, v = (self.by_head(messages @ (own_head * a).flatten(1).T) for a in (self.a_target, self.a_source))
+        return Scores(u, v, u.new_ones(self.heads, 1)), self.by_head(messages)
 
 
 class GATv2(GraphLayer):

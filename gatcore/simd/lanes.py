@@ -96,7 +96,8 @@ def store_padded(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """A quicker `store`, to an array with room for every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _locate(context, builder, signature, arguments)[0], align=4)
+        address = _locate(context, builder, signature, arguments)[0]
+        builder.store(builder.bitcast(arguments[2], FLOATS), address, align=4)
 
     return types.void(array, index, value), emit
 
@@ -156,6 +157,11 @@ def where(builder: Any, chosen: Any, then: Any, otherwise: Any) -> Any:
 @instruction(floats, floats, floats, floats)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, FLOATS(None)), then, otherwise)
+
+
+@instruction(floats, floats)
+def reciprocal(builder: Any, x: Any) -> Any:
+    return builder.fdiv(FLOATS(1.0), x)
 
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:

@@ -17,6 +17,10 @@ from tests.gatcore.nn.operator_suite import (
 class TestNumba(OperatorSuite):
     backend = "cpu"
 
+    @pytest.mark.parametrize("width", [1, 3])
+    def test_more_heads_than_lanes(self, form, width):
+        self.assert_matches_reference(random_tensors(form, 19, width, 2), dropout=Dropout(0.5, seed=9))
+
 
 @pytest.mark.parametrize("form", ["additive", "dot"])
 @pytest.mark.parametrize("rate", [0, 0.4])

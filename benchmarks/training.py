@@ -1,0 +1,150 @@
+"""The trained layers beside PyTorch Geometric's, on the same inputs and threads.
+
+python -m benchmarks.training [layer] [epoch]
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.functional import cross_entropy, dropout, elu
+
+from benchmarks.harness import (
+    format_bytes,
+    format_seconds,
+    in_fresh_process,
+    median_seconds,
+    peak_bytes,
+    print_table,
+)
+from gatcore.nn import GATv2
+
+Step = Callable[[], object]
+
+
+class LayerCase(NamedTuple):
+    nodes: int
+    degree: int
+    heads: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.nodes:,} nodes, degree {self.degree}, {self.heads} x {self.width}"
+
+
+LAYER_CASES = [LayerCase(1_000, 400, 8, 8), LayerCase(50_000, 15, 4, 32)]
+
+
+def layer_step(case: LayerCase, peer: bool, device: str = "cpu") -> Step:
+    """Forward and backward through a hidden GATv2 layer, the input's gradient included."""
+    torch.manual_seed(0)
+    features = case.heads * case.width
+    x = torch.randn(case.nodes, features, device=device, requires_grad=True)
+    gradient = torch.randn_like(x)
+    edge_index = torch.randint(case.nodes, (2, case.nodes * case.degree), device=device)
+    layer: torch.nn.Module
+    if peer:
+        from torch_geometric.nn import GATv2Conv
+
+        layer = GATv2Conv(features, case.width, heads=case.heads).to(device)
+    else:
+        layer = GATv2(features, case.width, heads=case.heads).to(device)
+    return lambda: torch.autograd.grad(layer(x, edge_index), [x, *layer.parameters()], gradient)
+
+
+def _measure_layer(case: LayerCase, peer: bool) -> tuple[float, int]:
+    """Seconds, and the memory added to the loaded libraries and the inputs, sorting the edges included."""
+    layer_step(case._replace(nodes=10), peer)()
+    step = layer_step(case, peer)
+    before = peak_bytes()
+    return median_seconds(step), peak_bytes() - before
+
+
+def _layer_rows() -> Iterator[list[object]]:
+    for case in LAYER_CASES:
+        (ours, our_bytes), (theirs, their_bytes) = (
+            in_fresh_process(_measure_layer, case, peer) for peer in (False, True)
+        )
+        times = [format_seconds(ours), format_seconds(theirs), f"{theirs / ours:.1f}x"]
+        memory = [format_bytes(our_bytes), format_bytes(their_bytes), f"1/{their_bytes / our_bytes:.1f}"]
+        yield [case, *times, *memory]
+
+
+def _cora() -> Any:
+    from gatcore.datasets import load_named
+    from gatcore.plan import make_plan
+    from gatcore.runtime import Runtime
+    from gatcore.training.runner import Trial
+    from gatcore.training.tasks import draw_task
+
+    spec = {"kind": "train", "data": {"source": "dataset", "name": "cora"}, "models": ["gat"]}
+    point = make_plan(spec, facts=lambda name: load_named(name).facts)[0].point(0)
+    runtime = Runtime(load_dataset=load_named)
+    return Trial(point, 0, draw_task(point.data, 0, 0, runtime), runtime)
+
+
+def _our_epoch(trial: Any) -> Step:
+    from gatcore.training.fit import evaluate, make_optimiser, take_step
+
+    model, training = trial.point.models[0], trial.point.settings
+    network, lessons = trial.network(model), trial.lessons(model, training)
+    optimiser = make_optimiser(network, training)
+
+    def epoch() -> None:
+        take_step(network, optimiser, next(lessons.batches))
+        evaluate(network, lessons, 0)
+
+    return epoch
+
+
+def _peer_epoch(task: Any, sparse: bool) -> Step:
+    """The recipe of PyTorch Geometric's own GAT example, with the same fused Adam as ours."""
+    from torch_geometric.nn import GATConv
+
+    from gatcore.training.batches import edge_index
+
+    dense, edges = torch.tensor(task.features.toarray()), edge_index(task.graph)
+    rows = dense.to_sparse_csr()
+    labels = torch.tensor(task.labels, dtype=torch.int64)
+    train, val, _ = map(torch.tensor, task.split)
+    first, second = GATConv(dense.shape[1], 8, heads=8, dropout=0.6), GATConv(64, 7, dropout=0.6)
+    layers = torch.nn.ModuleList([first, second])
+    optimiser = torch.optim.Adam(layers.parameters(), lr=0.005, weight_decay=5e-4, fused=True)
+
+    def logits(training: bool) -> Any:
+        layers.train(training)
+        x = dropout(rows.values() if sparse else dense, 0.6, training)
+        if sparse:
+            x = torch.sparse_csr_tensor(rows.crow_indices(), rows.col_indices(), x, rows.shape)
+        return second(dropout(elu(first(x, edges)), 0.6, training), edges)
+
+    def epoch() -> None:
+        optimiser.zero_grad()
+        cross_entropy(logits(True)[train], labels[train]).backward()
+        optimiser.step()
+        with torch.no_grad():
+            cross_entropy(logits(False)[val], labels[val]).item()
+
+    return epoch
+
+
+def _epoch_rows() -> Iterator[list[object]]:
+    trial = _cora()
+    ours = median_seconds(_our_epoch(trial))
+    for features in ("dense", "sparse"):
+        theirs = median_seconds(_peer_epoch(trial.task, features == "sparse"))
+        yield [features, format_seconds(ours), format_seconds(theirs), f"{theirs / ours:.1f}x"]
+
+
+def main(parts: list[str]) -> None:
+    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    times = ["gatlab", "PyTorch Geometric", "Speed-up"]
+    if "layer" in parts:
+        print_table(["GATv2 layer", *times, "Added memory", "Theirs", "Ratio"], _layer_rows())
+    if "epoch" in parts:
+        print_table(["Cora GAT epoch, the peer's features", *times], _epoch_rows())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["layer", "epoch"])
