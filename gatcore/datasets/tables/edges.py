@@ -13,7 +13,7 @@ from gatcore.datasets.tables import names
 from gatcore.datasets.tables.ends import Ends, read_ends
 from gatcore.datasets.tables.names import is_row_number, simplified
 from gatcore.datasets.tables.nodes import CONTROL_CHARACTER
-from gatcore.datasets.tables.numbers import is_number
+from gatcore.datasets.tables.numbers import is_number, to_number
 from gatcore.datasets.tables.table import Table
 from gatcore.errors import DatasetError
 from gatcore.limits import Limits
@@ -94,20 +94,23 @@ def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: Impo
         raise table.source.fault("it has no edges, and there is no node table")
     if unusable := {node for node in ids if not node or CONTROL_CHARACTER.search(node)}:
         raise _bad_end(table, columns, unusable, "which cannot be an id")
-    if twins := {node for node in ids if node.endswith(".0") and node[:-2] in ids}:
+    # 007 is a name of its own, but 7.0 or 7e0 beside 7 is what a spreadsheet made of it.
+    plain = {node for node in ids if node.isascii() and node.isdigit()}
+    others = ids - plain
+    if twins := {node for node in others if is_number(node) and f"{to_number(node):.17g}" in plain}:
         raise _bad_end(
-            table, columns, twins, "but the same number also occurs without '.0'. Write ids one way"
+            table, columns, twins, "and the same number also occurs in plain digits. Write ids one way"
         )
-    words = {node for node in ids if not is_number(node)}
-    if 0 < 2 * len(words) < len(ids):
-        if slips := {
-            word for word in words if simplified(word) in names.TOTALS or is_number(word.lstrip("#%"))
-        }:
+    words = {node for node in others if not is_number(node)}
+    are_mostly_numbers = 2 * len(words) < len(ids)
+    if words and are_mostly_numbers:
+        slips = {word for word in words if simplified(word) in names.TOTALS or is_number(word.lstrip("#%"))}
+        if slips:
             raise _bad_end(
                 table, columns, slips, "among ids that are numbers. If it is no edge, remove the row"
             )
         table.notes.append(f"{table.source.name}: most ids are numbers, but not {listed(sorted(words))}.")
-    if not table.has_header and not options.edge_columns:
+    if are_mostly_numbers if table.has_header else not options.edge_columns:
         _check_first_row(table, columns)
 
 
@@ -120,7 +123,8 @@ def _check_first_row(table: Table, columns: tuple[int, int]) -> None:
         return
     others = (any(cells[at].strip() in first for at in columns) for _, cells in rows)
     if not next(others, True) and not any(others):
-        raise table.fault(line, f"{listed(first)} could be a header or an edge. {_NAME_THE_ENDS}")
+        advice = "If it is no edge, remove the row" if table.has_header else _NAME_THE_ENDS
+        raise table.fault(line, f"{listed(first)} could be a header or an edge. {advice}")
 
 
 def _bad_end(table: Table, columns: tuple[int, int], bad: Container[str], cause: str) -> DatasetError:

@@ -24,7 +24,7 @@ COMMENT = re.compile(r'[#%]+(\s|$)|"?sep=.?"?\s*$')
 # Two integers, or a line of networkx's edge lists. Whatever follows them may have commas in it.
 _SPACED_EDGE = re.compile(r"\s*(\d+ +\d+(\s|$)|\S+ \S+ \{)")
 _TITLE_ROWS = 30
-_WIDE_TITLE_ROWS = 6
+_FULL_TITLE_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def detect_layout(lines: list[str], vocabulary: Vocabulary) -> Layout | None:
             lines, rows, delimiter, vocabulary
         )
         # One column has no delimiter. Commas suit it best: spaces would split its ids.
-        if header and (len(header.cells) > 1 or _is_one_column(header, readings, delimiter)):
+        if header and (len(header.cells) > 1 or (delimiter == "," and _is_one_column(header, readings[" "]))):
             return _headed(delimiter, header)
     delimiter = _commonest_delimiter(lines, readings)
     if not (rows := readings[delimiter]):
@@ -88,10 +88,9 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-def _is_one_column(header: Row, readings: dict[str, list[Row]], delimiter: str) -> bool:
-    """A title such as `Name` may stand above a wider table, and `node id` may be two columns."""
-    below = [row for row in readings[" "] if row.line >= header.line]
-    return delimiter == "," and not (len(below) > 1 and all(len(row.cells) > 1 for row in below[1:]))
+def _is_one_column(header: Row, spaced: list[Row]) -> bool:
+    """`node id` is one column, unless the rows below it have spaces too."""
+    return " " not in header.cells[0] or any(len(row.cells) == 1 for row in spaced if row.line > header.line)
 
 
 def _commonest_delimiter(lines: list[str], readings: dict[str, list[Row]]) -> str:
@@ -112,38 +111,36 @@ def _key_ranks(cells: Sequence[str], vocabulary: Vocabulary) -> list[int] | None
     return None if -1 in ranks else ranks
 
 
-def _known_names(row: Row, vocabulary: Vocabulary) -> list[str]:
+def _count_known(row: Row, vocabulary: Vocabulary) -> int:
+    names = map(simplified, row.cells)
+    return sum(name in vocabulary.others or any(name in keys for keys in vocabulary.keys) for name in names)
+
+
+def _words(row: Row) -> list[str]:
     return [
-        cell
-        for cell in row.cells
-        if (name := simplified(cell)) in vocabulary.others or any(name in keys for keys in vocabulary.keys)
+        cell for cell in row.cells if cell and not is_number(cell) and cell.casefold() not in MISSING_MARKS
     ]
 
 
-def _are_values(cells: list[str], row: Row, rows: list[Row], vocabulary: Vocabulary) -> bool:
-    """Whether these would-be column names also occur as data, as when nodes are called `u` and `v`."""
-    below = {
-        cell for other in rows if other.line > row.line and other.cells != row.cells for cell in other.cells
-    }
-    return any(cell in below or cell in vocabulary.node_ids for cell in cells)
+def _is_like_data(row: Row, rows: list[Row], vocabulary: Vocabulary) -> bool:
+    """Whether a would-be column name also occurs as a value, as when nodes are called `u` and `v`."""
+    values = {cell for other in rows if other.cells != row.cells for cell in other.cells}
+    return any(word in values or word in vocabulary.node_ids for word in _words(row))
 
 
 def _named_header(rows: list[Row], delimiter: str, vocabulary: Vocabulary) -> Row | None:
-    """The row that names the key columns. Rows above it are a title, so few may look like data."""
+    """The row that best names the key columns. Rows above it are a title, so they must not look like data."""
     candidates = []
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         ranks = _key_ranks(row.cells, vocabulary)
-        if ranks is None or sum(_filled(above) >= _filled(row) for above in rows[:at]) > _WIDE_TITLE_ROWS:
+        if ranks is None or (any(ranks) and _is_like_data(row, rows, vocabulary)):
             continue
         if delimiter == " " and any(len(below.cells) != len(row.cells) for below in rows[at + 1 : at + 2]):
             continue
-        known = _known_names(row, vocabulary)
-        is_words = not any(map(is_number, row.cells))
-        is_beyond_doubt = not any(ranks) and (at == 0 or is_words)
-        if is_beyond_doubt or ((at == 0 or is_words) and not _are_values(known, row, rows, vocabulary)):
-            candidates.append(((len(known), -sum(ranks)), row))
-        elif not any(ranks) and all(_filled(above) < _filled(row) for above in rows[:at]):
-            candidates.append(((len(known), 0), row))
+        full_rows = [above for above in rows[:at] if _filled(above) >= _filled(row)]
+        cells = [*row.cells, *(above.cells[0] for above in full_rows)]
+        if not full_rows or (len(full_rows) <= _FULL_TITLE_ROWS and not any(map(is_number, cells))):
+            candidates.append(((_count_known(row, vocabulary), -sum(ranks)), row))
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
@@ -163,19 +160,16 @@ def _commented_header(
 def _unnamed_header(rows: list[Row], vocabulary: Vocabulary) -> Row | None:
     """Without key names, only the first full row can be a header, and it must stand out from the data."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-    at = next((at for at, row in enumerate(rows) if _filled(row) >= min(width, 2)), 0)
+    at = next((at for at, row in enumerate(rows) if _filled(row) + (not row.cells[0]) >= min(width, 2)), 0)
     row, below = rows[at], [other.cells for other in rows[at + 1 :] if len(other.cells) == width]
     if not below or len(row.cells) != width or any(is_number(above.cells[0]) for above in rows[:at]):
         return None
     if row.cells == ["", *map(str, range(width - 1))]:
         return row
-    words = [
-        cell for cell in row.cells if cell and not is_number(cell) and cell.casefold() not in MISSING_MARKS
-    ]
-    if not words or _are_values(words, row, rows, vocabulary):
+    if not (words := _words(row)) or _is_like_data(row, rows, vocabulary):
         return None
     above_numbers = [
         cell for at, cell in enumerate(row.cells) if all(is_number(cells[at]) for cells in below)
     ]
     stands_out = any(above_numbers) and all(not cell or cell in words for cell in above_numbers)
-    return row if stands_out or not row.cells[0] or _known_names(row, vocabulary) else None
+    return row if stands_out or not row.cells[0] or _count_known(row, vocabulary) else None

@@ -14,7 +14,7 @@ from gatcore.datasets.report import Report, listed, shown
 from gatcore.datasets.splits import UNUSED
 from gatcore.datasets.tables import names
 from gatcore.datasets.tables.node_columns import NodeColumns, choose_columns
-from gatcore.datasets.tables.numbers import NumberColumn, is_number, stack_features
+from gatcore.datasets.tables.numbers import NumberColumn, is_number, stack_features, to_number
 from gatcore.datasets.tables.table import Batch, Table
 from gatcore.limits import Limits
 
@@ -145,7 +145,7 @@ def _check_guessed_label(table: Table, columns: NodeColumns, spellings: list[str
 
 
 def _is_fraction(text: str) -> bool:
-    return is_number(text) and not float(text.replace(",", ".").replace("−", "-")).is_integer()
+    return is_number(text) and not to_number(text).is_integer()
 
 
 def _likely_labels(table: Table, columns: NodeColumns) -> str:

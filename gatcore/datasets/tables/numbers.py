@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gatcore.datasets.report import shown
 from gatcore.datasets.tables.table import Table
 
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 # 12%, $3, (4), 1 234 and 1.234,5: not numbers as they stand, but no names either.
 _DRESSED_NUMBER = re.compile(r"\W{0,4}\d[\d\s.,'’]{0,30}\W{0,4}|[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -24,6 +24,11 @@ Cell = tuple[int, str]
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def to_number(cell: str) -> float:
+    """For a cell that `is_number`. A comma is a decimal mark."""
+    return float(cell.replace(",", ".").replace("−", "-"))
 
 
 @dataclass
@@ -57,10 +62,7 @@ class NumberColumn:
 
     def _parse(self, line: int, cell: str) -> float:
         text = cell.strip()
-        if is_number(text):
-            value = float(text.replace(",", ".").replace("−", "-"))
-        else:
-            value = _TRUTHS.get(text.lower(), math.nan)
+        value = to_number(text) if is_number(text) else _TRUTHS.get(text.lower(), math.nan)
         if not self.has_numbers:
             self.has_numbers = not math.isnan(value) or _DRESSED_NUMBER.fullmatch(text) is not None
         if not abs(value) <= _FLOAT32_MAX:
