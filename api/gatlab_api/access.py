@@ -28,7 +28,7 @@ LOCAL_CALLER = Caller("local", admin=True)
 
 def token_holder(service: Service, token: str) -> Caller | None:
     record = find_token(service.database, token)
-    return record and Caller(record.name, record.admin)
+    return Caller(record.name, record.admin) if record else None
 
 
 async def identify(request: Request) -> Caller | None:

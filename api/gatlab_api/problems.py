@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gatcore.errors import Fault, InputError, pointer
+from gatlab_store.datasets import DatasetConflict, DatasetNotFound
 from gatlab_store.errors import (
     DatabaseUnavailable,
     IdempotencyKeyReused,
@@ -77,9 +78,9 @@ def error_response(error: Exception) -> Response:
             # Only the place and the message are kept: the input itself may be huge, or not be JSON.
             faults = [Fault(pointer(*fault["loc"][1:]), fault["msg"]) for fault in error.errors()]
             return error_response(InputError(faults))
-        case JobNotFound():
+        case JobNotFound() | DatasetNotFound():
             return problem_response(404, str(error))
-        case JobConflict():
+        case JobConflict() | DatasetConflict():
             return problem_response(409, str(error))
         case IdempotencyKeyReused():
             return problem_response(422, str(error))

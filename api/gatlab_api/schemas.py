@@ -3,11 +3,17 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema
 
 from gatcore.rows import AttentionRow, ResultRow
 from gatlab_store.queries import Status, WorkerRecord
 
+# Pydantic would leave out a fraction of zero, after which times no longer sort as text.
+Time = Annotated[
+    datetime,
+    PlainSerializer(lambda time: f"{time:%Y-%m-%dT%H:%M:%S.%fZ}", when_used="json"),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
 Next = Annotated[str | None, Field(description="The address of the next page, relative to the server.")]
 Complete = Annotated[bool, Field(description="Whether the job has succeeded. Until then rows are partial.")]
 ResolvedSpec = Annotated[
@@ -39,6 +45,7 @@ class Provenance(BaseModel):
     versions: dict[str, str]
     devices: list[str]
     backends: list[str]
+    threads: list[int]
 
 
 class Job(BaseModel):
@@ -51,9 +58,9 @@ class Job(BaseModel):
     waiting: str | None = Field(description="Why the job is not being worked on.")
     progress: Progress
     spec: ResolvedSpec
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
+    created_at: Time
+    started_at: Time | None
+    finished_at: Time | None
     error: str | None
     retry_of: str | None = Field(description="The job whose finished trials this one started with.")
     provenance: Provenance

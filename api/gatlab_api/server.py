@@ -11,9 +11,8 @@ from gatlab_api.app import create_app
 from gatlab_api.local import StartError, hold_home
 from gatlab_api.service import Service
 from gatlab_api.waiting import JobWatcher
-from gatlab_store.database import Database
 from gatlab_store.logs import configure_logging
-from gatlab_store.schema import check_schema, upgrade
+from gatlab_store.schema import prepare_schema
 from gatlab_store.settings import Settings
 from gatlab_worker.worker import Worker
 
@@ -22,14 +21,6 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 2
 """How long requests may go on after a signal. With the worker's own stop, it fits in 5 s."""
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-
-
-def prepare_schema(database: Database) -> None:
-    """A shared database is upgraded only on request, since other machines may still run the old release."""
-    if database.settings.embedded:
-        upgrade(database)
-    else:
-        check_schema(database)
 
 
 def serve(

@@ -10,6 +10,7 @@ from gatcore.cost import Cost
 from gatcore.errors import SpecError, pointer, spec_error
 from gatcore.plan import Plan, make_plan
 from gatlab_api.dependencies import CallerDep, ServiceDep
+from gatlab_api.importing import dataset_facts
 
 
 class Planned(NamedTuple):
@@ -51,7 +52,7 @@ def _without_repeats(value: Any, path: tuple[str | int, ...]) -> object:
 async def _planned(request: Request, service: ServiceDep, caller: CallerDep) -> Planned:
     # Any content type will do, since `curl -d` calls JSON a form. The guard keeps other sites' forms out.
     body = await request.body()
-    facts = None
+    facts = dataset_facts(service.database, caller.name)
     return await run_in_threadpool(lambda: Planned(*make_plan(parse_json(body), service.settings, facts)))
 
 

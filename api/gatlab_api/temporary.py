@@ -4,12 +4,11 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from pathlib import Path
 
-from gatlab_api.local import StartError, read_settings, wait_for_last_command
+from gatlab_api.local import read_settings, wait_for_last_command
 from gatlab_api.server import serve
-from gatlab_store.errors import StoreError
-from gatlab_worker.worker import WorkerError
 
 
 def _stop_after_last_command(home: Path) -> None:
@@ -24,5 +23,7 @@ if __name__ == "__main__":
     threading.Thread(target=_stop_after_last_command, args=[settings.home], daemon=True).start()
     try:
         serve(settings, "127.0.0.1", 0, temporary=True)
-    except (StartError, StoreError, WorkerError) as error:
-        sys.exit(str(error))
+    except Exception as error:
+        traceback.print_exc()
+        # The command that waits for this service shows the log's last line.
+        sys.exit(str(error).partition("\n")[0])

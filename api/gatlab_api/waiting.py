@@ -60,9 +60,7 @@ async def _preferred_wait(
     response: Response,
     prefer: Annotated[
         list[str] | None,
-        Header(
-            description=f"`wait=N` holds the answer until the job is final, for up to {LONGEST_WAIT_SECONDS} s."
-        ),
+        Header(description=f"`wait=N` waits for the job to end, for up to {LONGEST_WAIT_SECONDS} s."),
     ] = None,
 ) -> int:
     # RFC 7240 has a server ignore any preference that it does not understand.

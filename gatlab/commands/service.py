@@ -156,8 +156,8 @@ def _settings() -> Iterator["Settings"]:
 
 @contextmanager
 def _database() -> Iterator["Database"]:
-    from gatlab_api.server import prepare_schema
     from gatlab_store.database import Database
+    from gatlab_store.schema import prepare_schema
 
     with _settings() as settings, closing(Database(settings)) as database:
         prepare_schema(database)

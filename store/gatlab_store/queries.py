@@ -248,7 +248,7 @@ def backlog(database: Database) -> Backlog:
     running = select(func.count()).where(shards.c.status == "running")
     oldest = select(func.min(jobs.c.created_at), now()).where(jobs.c.status == "queued")
     with database.read() as connection:
-        counts = {status: count for status, count in connection.execute(by_status)}
+        counts = dict(connection.execute(by_status).all())
         since, present = connection.execute(oldest).one()
         return Backlog(
             jobs=dict.fromkeys(UNFINISHED + FINAL, 0) | counts,

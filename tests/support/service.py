@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pytest
-
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
 from gatlab_store.tokens import create_token
@@ -37,8 +35,24 @@ class Service(ApiProcess):
         return job
 
 
-@pytest.fixture(scope="session")
-def service(tmp_path_factory):
-    """Without tokens, and shared by the session: leave no long job running on it."""
-    with Service(tmp_path_factory.mktemp("service")) as running:
-        yield running
+def small_spec(**fields):
+    return {
+        "data": {"n": 40, "p": 0.5, "q": 0.1, "kappa": 1},
+        "models": ["linear", "gcn"],
+        "trials": 2,
+    } | fields
+
+
+def parked_spec(**fields):
+    """A job that stays queued, since no test server has a GPU worker."""
+    return small_spec(device="cuda", **fields)
+
+
+def problem(response, status):
+    """The body of an error, once it is known to have the documented shape."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body.keys() == {"type", "title", "status", "detail", *(["errors"] if status == 422 else [])}
+    assert body["status"] == status
+    return body
