@@ -58,7 +58,10 @@ def _dense(name: str, value: Any) -> NDArray[Any]:
         array = np.asarray(value, dtype=None if hasattr(value, "dtype") else object)
         if array.dtype != object:
             return array
-        missing = np.equal(array, np.array(None)) | (array != array)
+        # The missing value of pandas cannot be compared.
+        missing = (
+            value.isna() if hasattr(value, "isna") else np.equal(array, np.array(None)) | (array != array)
+        )
         if any(isinstance(item, str) for item in array.flat):
             return np.where(missing, "", array).astype(str)
         return np.array(np.where(missing, np.nan, array).tolist())

@@ -26,6 +26,8 @@ class _OneLineErrors(TyperGroup):
             _fail(error, error.exit_code)
         except InputError as error:
             _fail(error, ExitCode.BAD_INPUT)
+        except UnicodeEncodeError as error:
+            _fail(f"{error.object} is not UTF-8 text", ExitCode.BAD_INPUT)
         except BrokenPipeError:
             # Typer ends quietly when the reader, such as `head`, has had enough.
             raise

@@ -108,7 +108,7 @@ class Client:
         return self._transport.record("GET", route("datasets", name))
 
     def delete_dataset(self, name: str) -> None:
-        self._transport.send("DELETE", route("datasets", name))
+        self._transport.delete(route("datasets", name))
 
     def upload_dataset(
         self,

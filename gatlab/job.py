@@ -104,7 +104,7 @@ class Job:
         return Job(self._transport, record)
 
     def delete(self) -> None:
-        self._transport.send("DELETE", self._route())
+        self._transport.delete(self._route())
 
     def results(self) -> list[Record]:
         """One record for each point and model. They are partial until the job has succeeded."""

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
+from rich.console import Group
+from rich.live import Live
+from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+from rich.text import Text
 
 from gatlab.terminal import console, note, plain
 from gatlab.transport import Record
@@ -25,15 +21,21 @@ def progress_display() -> Iterator[Callable[[Record], None]]:
     if not (target.is_interactive or target.is_jupyter):
         yield _logger()
         return
-    columns = (BarColumn(30), MofNCompleteColumn(), "trials", TimeElapsedColumn(), TimeRemainingColumn())
-    status = TextColumn("{task.description}", markup=False)
+    bar = Progress(
+        BarColumn(24),
+        "{task.description}",
+        TimeElapsedColumn(),
+        "left",
+        TimeRemainingColumn(),
+        console=target,
+    )
+    task = bar.add_task("", total=1)
     # Redirected, standard output would end up on standard error.
-    with Progress(*columns, status, console=target, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
+    with Live(console=target, redirect_stdout=False) as live:
 
         def draw(job: Record) -> None:
-            done, total = job["progress"]["done"], job["progress"]["total"]
-            bar.update(task, description=plain(_state(job)), completed=done, total=total)
+            bar.update(task, description=_count(job), completed=job["progress"]["fraction"])
+            live.update(Group(bar, Text(plain(job["waiting"]))) if job["waiting"] else bar, refresh=True)
 
         yield draw
 
@@ -43,14 +45,13 @@ def _logger() -> Callable[[Record], None]:
 
     def log(job: Record) -> None:
         nonlocal logged
-        done, total = job["progress"]["done"], job["progress"]["total"]
-        stage = (_state(job), _LINES_IN_A_LOG * done // total)
+        stage = (job["status"], job["waiting"], int(_LINES_IN_A_LOG * job["progress"]["fraction"]))
         if stage != logged:
-            note(f"{done:,}/{total:,} trials, {_state(job)}")
+            note(f"{_count(job)}: {job['waiting']}" if job["waiting"] else _count(job))
         logged = stage
 
     return log
 
 
-def _state(job: Record) -> str:
-    return f"{job['status']}: {job['waiting']}" if job.get("waiting") else str(job["status"])
+def _count(job: Record) -> str:
+    return "{done:,}/{total:,} trials, ".format_map(job["progress"]) + str(job["status"])

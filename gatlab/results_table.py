@@ -13,164 +13,175 @@ _MOST_POINTS = 64
 _MAIN_METRICS = ("kappa_star", "test_accuracy", "node_accuracy", "edge_accuracy_inter", "uniform_share")
 """A model is shown by the first of these that it has."""
 _BY_MEDIAN = ("kappa_star", "kappa_ratio")
-_SPREAD_LEGEND = "mean ± half the 95% interval"
 _COLUMN_GAP = 2
 
 Column = list[str]
 """A heading, and then a cell for each point."""
+PointRows = dict[str, Record]
+"""One point's rows, by model."""
 
 
 def print_results(rows: Iterable[Record], metrics: Sequence[str] = ()) -> None:
     """Prints the chosen metrics, or else the main ones. Only the rows that are shown are read."""
-    points = [list(group) for _, group in islice(groupby(rows, key=_place), _MOST_POINTS + 1)]
-    shown = [row for point in points[:_MOST_POINTS] for row in point]
-    if not shown:
+    points = list(islice(_by_point(rows), _MOST_POINTS + 1))
+    points, more = points[:_MOST_POINTS], points[_MOST_POINTS:]
+    if not points:
         return
     say()
-    if shown[0]["point"]:
-        _print_sweep(points[:_MOST_POINTS], metrics)
+    if _place(points[0]):
+        _print_sweep(points, metrics)
     else:
-        _print_point(shown, metrics)
-    if len(points) > _MOST_POINTS:
-        say(f"These are the first {_MOST_POINTS} points; results.csv has them all.")
-    known = dict.fromkeys(metric for row in shown for metric in row["metrics"])
-    for metric in metrics:
-        if metric not in known:
-            say_wrapped(f"No model has the metric {metric!r}. Choose from: {', '.join(known)}.")
-    for remark in _remarks(points[:_MOST_POINTS]):
+        _print_point(points[0].values(), metrics)
+    for remark in _remarks(points, metrics):
         say_wrapped(remark)
+    if more:
+        say(f"These are the first {_MOST_POINTS} points; results.csv has them all.")
 
 
-def _place(row: Record) -> list[object]:
-    return list(row["point"].values())
+def _by_point(rows: Iterable[Record]) -> Iterator[PointRows]:
+    for _, group in groupby(rows, key=lambda row: row["point"]):
+        yield {row["model"]: row for row in group}
 
 
-def _main_metric(row: Record) -> str:
-    return next((metric for metric in _MAIN_METRICS if row["metrics"].get(metric)), _fallback_metric(row))
+def _place(point: PointRows) -> Record:
+    return dict(next(iter(point.values()))["point"])
 
 
-def _fallback_metric(row: Record) -> str:
-    return next((metric for metric in (*_MAIN_METRICS, *row["metrics"]) if metric in row["metrics"]), "")
+def _main_metric(rows: Sequence[Record]) -> str:
+    measured = [name for row in rows for name, statistic in row["metrics"].items() if statistic]
+    return next((name for name in (*_MAIN_METRICS, *measured) if name in measured), "")
 
 
-def _print_point(rows: list[Record], metrics: Sequence[str]) -> None:
-    lines = []
+def _print_point(rows: Iterable[Record], metrics: Sequence[str]) -> None:
+    """A line for each model and metric."""
+    lines, credits = [], []
     for row in rows:
-        wanted = metrics or [name for name in row["metrics"] if _is_telling(row, name)]
-        block = [
-            [name, _measured(name, row["metrics"][name]), *_prediction(row["theory"].get(name))]
-            for name in wanted
-            if name in row["metrics"]
-        ]
-        if difference := row.get("difference"):
-            for name in metrics or [_main_metric(row)]:
-                if change := difference["metrics"].get(name):
-                    block.append([f"{name} − {difference['baseline']}", _mean(change, "+"), "", ""])
+        main = _main_metric([row])
+        telling = [name for name in row["metrics"] if _is_accuracy(name) or name in (main, *row["theory"])]
+        names = [name for name in metrics or telling if name in row["metrics"]]
+        block = [[name, _measured(row, name), _predicted(row, name), _kind(row, name)] for name in names]
+        for name in metrics or [main]:
+            if change := _difference(row, name):
+                block.append([f"{name} − {row['difference']['baseline']}", change, "", ""])
         lines += [["" if index else row["model"], *line] for index, line in enumerate(block)]
-    width = 5 if any(line[3] for line in lines) else 3
-    print_table(["model", "metric", "measured", "theory", ""][:width], (line[:width] for line in lines))
-    names = {line[1] for line in lines}
-    medians = " or ".join(name for name in _BY_MEDIAN if name in names)
-    by_median = f"; for {medians}, the median and its interval" if medians else ""
-    say_wrapped(f"Measured: {_SPREAD_LEGEND}{by_median}.")
-    for row in rows:
-        cited = dict.fromkeys(theory["source"] for name, theory in row["theory"].items() if name in names)
-        if cited:
-            say_wrapped(f"Theory for {row['model']}: {'; '.join(cited)}.")
+        if sources := dict.fromkeys(row["theory"][name]["source"] for name in names if name in row["theory"]):
+            credits.append(f"Theory for {row['model']}: {'; '.join(sources)}.")
+    headers = ["model", "metric", "measured", *(["theory", "kind"] if credits else [])]
+    print_table(headers, (line[: len(headers)] for line in lines))
+    say()
+    medians = " and ".join(name for name in _BY_MEDIAN if any(line[1] == name for line in lines))
+    say_wrapped("Means with 95% intervals" + (f"; medians for {medians}." if medians else "."))
+    for credit in credits:
+        say_wrapped(credit)
 
 
-def _is_telling(row: Record, metric: str) -> bool:
-    accuracy = metric.endswith("_accuracy") or metric.startswith("edge_accuracy")
-    return accuracy or metric in row["theory"] or metric == _main_metric(row)
+def _is_accuracy(metric: str) -> bool:
+    return "accuracy" in metric and "balanced" not in metric
 
 
-def _print_sweep(points: list[list[Record]], metrics: Sequence[str]) -> None:
-    by_model: dict[str, list[Record | None]] = {}
-    for index, point in enumerate(points):
-        for row in point:
-            by_model.setdefault(row["model"], [None] * len(points))[index] = row
-    firsts = {model: next(filter(None, rows)) for model, rows in by_model.items()}
-    axes = [
-        [path, *(_setting(point[0]["point"][path]) for point in points)] for path in points[0][0]["point"]
-    ]
-
-    for metric in metrics or dict.fromkeys(map(_main_metric, firsts.values())):
-        models = [
-            model
-            for model, row in firsts.items()
-            if (metric in row["metrics"] if metrics else metric == _main_metric(row))
-        ]
-        if not models:
-            continue
-        say(f"{metric}: {'median [95% interval]' if metric in _BY_MEDIAN else _SPREAD_LEGEND}", style="bold")
-        for columns in _fit(axes, [_model_columns(model, by_model[model], metric) for model in models]):
-            headers, *lines = zip(*columns, strict=True)
-            print_table(headers, lines)
-            say()
-        for model in models:
-            theories = (row["theory"].get(metric) for row in by_model[model] if row)
-            if cited := dict.fromkeys(
-                f"{theory['source']} ({theory['kind']})" for theory in theories if theory
-            ):
-                say_wrapped(f"Theory for {model}: {'; '.join(cited)}.")
-
-
-def _model_columns(model: str, rows: list[Record | None], metric: str) -> list[Column]:
-    measured = [_measured(metric, row["metrics"].get(metric)) if row else "" for row in rows]
-    theory = [_prediction(row["theory"].get(metric))[0] if row else "" for row in rows]
-    return [[model, *measured], ["theory", *theory]] if any(theory) else [[model, *measured]]
+def _print_sweep(points: list[PointRows], metrics: Sequence[str]) -> None:
+    """For each metric, a line for each point and a column for each model."""
+    names = dict.fromkeys(model for point in points for model in point)
+    # A job that is under way may lack some rows.
+    by_model = {
+        model: [point.get(model, {"metrics": {}, "theory": {}}) for point in points] for model in names
+    }
+    mains = {model: _main_metric(rows) for model, rows in by_model.items()}
+    axes = [[path, *(_setting(_place(point)[path]) for point in points)] for path in _place(points[0])]
+    credits = []
+    for metric in filter(None, metrics or dict.fromkeys(mains.values())):
+        measurements, differences = [], []
+        for model, rows in by_model.items():
+            if not (any(metric in row["metrics"] for row in rows) if metrics else mains[model] == metric):
+                continue
+            measurements.append([[model, *(_measured(row, metric) for row in rows)]])
+            if theories := [row["theory"][metric] for row in rows if metric in row["theory"]]:
+                measurements[-1].append(["theory", *(_predicted(row, metric) for row in rows)])
+                sources = dict.fromkeys(f"{theory['source']} ({theory['kind']})" for theory in theories)
+                credits.append(f"Theory for {model}: {'; '.join(sources)}.")
+            if baselines := [row["difference"]["baseline"] for row in rows if _difference(row, metric)]:
+                differences.append(
+                    [[f"{model} − {baselines[0]}", *(_difference(row, metric) for row in rows)]]
+                )
+        statistic = "median" if metric in _BY_MEDIAN else "mean"
+        _print_side_by_side(f"{metric}: {statistic} and 95% interval", axes, measurements)
+        _print_side_by_side(f"{metric}: mean paired difference and 95% interval", axes, differences)
+    for credit in dict.fromkeys(credits):
+        say_wrapped(credit)
 
 
-def _fit(axes: list[Column], models: list[list[Column]]) -> Iterator[list[Column]]:
+def _print_side_by_side(title: str, axes: list[Column], models: list[list[Column]]) -> None:
     """Deals the models out over as many tables as the terminal's width needs, each led by the axes."""
     room = console().width + _COLUMN_GAP
-    columns = axes
-    for model in models:
-        width = sum(max(cell_len(plain(cell)) for cell in column) + _COLUMN_GAP for column in columns + model)
-        if width > room and columns is not axes:
-            yield columns
-            columns = axes
-        columns = columns + model
-    yield columns
+    tables: list[list[Column]] = []
+    for columns in models:
+        if tables and _width(tables[-1] + columns) <= room:
+            tables[-1] += columns
+        else:
+            tables.append(axes + columns)
+    for columns in tables:
+        headers, *lines = zip(*columns, strict=True)
+        say(title, style="bold")
+        print_table(headers, lines)
+        say()
 
 
-def _remarks(points: list[list[Record]]) -> Iterator[str]:
-    notes = Counter(
-        note for point in points for note in dict.fromkeys(note for row in point for note in row["notes"])
-    )
+def _width(columns: list[Column]) -> int:
+    return sum(max(cell_len(plain(cell)) for cell in column) + _COLUMN_GAP for column in columns)
+
+
+def _remarks(points: list[PointRows], metrics: Sequence[str]) -> Iterator[str]:
+    rows = [row for point in points for row in point.values()]
+    known = dict.fromkeys(metric for row in rows for metric in row["metrics"])
+    for metric in metrics:
+        if metric not in known:
+            yield f"No model has the metric {metric!r}. Choose from: {', '.join(known)}."
+    notes: Counter[str] = Counter()
+    for point in points:
+        notes.update({note: 1 for row in point.values() for note in row["notes"]})
     for note, count in notes.items():
         yield f"Note: {note}" if count == len(points) else f"Note, at {count} of {len(points)} points: {note}"
     meanings = {"diverged": "diverged, and are left out", "censored": "never succeeded below kappa_max"}
     for field, meaning in meanings.items():
         trials: Counter[str] = Counter()
-        for point in points:
-            trials.update({row["model"]: row.get(field, 0) for row in point})
+        for row in rows:
+            trials[row["model"]] += row.get(field, 0)
         for model, count in (+trials).items():
             yield f"Note: {count} of {model}'s trials {meaning}."
 
 
-def _measured(metric: str, statistic: Record | None) -> str:
-    if not statistic:
+def _measured(row: Record, metric: str) -> str:
+    if not (statistic := row["metrics"].get(metric)):
         return "-"
-    if metric not in _BY_MEDIAN:
-        return _mean(statistic)
-    if not statistic["ci95"]:
-        return _number(statistic["median"])
-    low, high = statistic["ci95"]
-    return f"{_number(statistic['median'], '∞')} [{_number(low, '0')}, {_number(high, '∞')}]"
+    centre = statistic["median" if metric in _BY_MEDIAN else "mean"]
+    # The intervals of a median, and of a share of trials, are lopsided.
+    if statistic["ci95"] and (metric in _BY_MEDIAN or metric.startswith("perfect")):
+        low, high = statistic["ci95"]
+        return f"{_number(centre, '∞')} [{_number(low, '-')}, {_number(high, '∞')}]"
+    return _with_margin(centre, statistic["ci95"])
 
 
-def _mean(statistic: Record, sign: str = "") -> str:
-    mean, interval = statistic["mean"], statistic["ci95"]
-    text = (sign if mean and mean > 0 else "") + _number(mean)
-    if not interval:
+def _difference(row: Record, metric: str) -> str:
+    if not (change := row.get("difference", {}).get("metrics", {}).get(metric)):
+        return ""
+    return ("" if change["mean"] < 0 else "+") + _with_margin(change["mean"], change["ci95"])
+
+
+def _with_margin(centre: float | None, interval: list[float] | None) -> str:
+    text = _number(centre)
+    if centre is None or not interval:
         return text
-    half = (interval[1] - interval[0]) / 2
-    return f"{text} ±{half:.0e}" if "e" in text else f"{text} ±{half:.3f}"
+    # One end of a share's interval may have been cut off at 0 or 1.
+    margin = max(centre - interval[0], interval[1] - centre)
+    return f"{text} ±{margin:.0e}" if "e" in text else f"{text} ±{margin:.3f}"
 
 
-def _prediction(theory: Record | None) -> tuple[str, str]:
-    return (_number(theory["value"]), theory["kind"]) if theory else ("", "")
+def _predicted(row: Record, metric: str) -> str:
+    return _number(row["theory"][metric]["value"]) if metric in row["theory"] else ""
+
+
+def _kind(row: Record, metric: str) -> str:
+    return str(row["theory"].get(metric, {}).get("kind", ""))
 
 
 def _number(value: float | None, absent: str = "-") -> str:

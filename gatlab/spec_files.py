@@ -107,9 +107,9 @@ def _parse(text: str, *, must_be_json: bool) -> tuple[Any, yaml.Node | None]:
     try:
         value = json.loads(text)
     except json.JSONDecodeError:
-        if must_be_json:
+        if must_be_json and text.strip():
             raise
-        _refuse_mixed_indentation(text)
+        _refuse_misleading_blanks(text)
         outline = _outline(text)
         value = outline and _Loader("").construct_document(outline)
         # The round trip gives each alias a copy of its own, so that an override changes only one.
@@ -120,13 +120,14 @@ def _parse(text: str, *, must_be_json: bool) -> tuple[Any, yaml.Node | None]:
     return value, None
 
 
-def _refuse_mixed_indentation(text: str) -> None:
-    tabbed = re.search(r"^ *\t[ \t]*[^\s#]", text, re.MULTILINE)
-    if tabbed and re.search(r"^ [ \t]*[^\s#]", text, re.MULTILINE):
-        line = text.count("\n", 0, tabbed.start()) + 1
-        raise ValueError(
-            f"line {line}: tabs and spaces both indent this file, which is ambiguous; use spaces"
-        )
+def _refuse_misleading_blanks(text: str) -> None:
+    """Blanks that an editor shows as spaces, but that would change how YAML nests the fields."""
+    indented_by_spaces = re.search(r"^ [ \t]*[^\s#]", text, re.MULTILINE)
+    for number, line in enumerate(text.split("\n"), 1):
+        if indented_by_spaces and re.match(r" *\t[ \t]*[^\s#]", line):
+            raise ValueError(f"line {number}: both tabs and spaces indent this file; use spaces only")
+        if re.match(r"[-\s]*\xa0|[^:#]*:\xa0", line):
+            raise ValueError(f"line {number}: this holds a no-break space (U+00A0); type a plain space")
 
 
 def _outline(text: str) -> yaml.Node | None:
@@ -183,7 +184,9 @@ def _cause(error: Exception) -> str:
             found = (
                 repr(error.doc[error.pos :][:20].partition("\n")[0]) if error.doc[error.pos :] else "the end"
             )
-            return f"line {error.lineno}, column {error.colno}: invalid JSON at {found} ({error.msg})"
+            stray_comma = error.doc[: error.pos].rstrip().endswith(",") and found[1] in "]}"
+            why = "JSON allows no comma before it" if stray_comma else error.msg
+            return f"line {error.lineno}, column {error.colno}: invalid JSON at {found} ({why})"
         case yaml.MarkedYAMLError() if mark := error.problem_mark:
             context = error.context_mark
             began = f" ({error.context} that begins on line {context.line + 1})" if context else ""

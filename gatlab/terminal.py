@@ -1,6 +1,7 @@
 """Writing to a terminal. Whatever passes through here is text: never markup, never an escape sequence."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,6 +13,8 @@ from rich.text import Text
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """What a terminal would obey, not show: controls, line breaks, changes of direction; and lone surrogates."""
 _FILE_WIDTH = 100
+_SHORT_CELL = 16
+"""Columns this narrow, such as ids, give up no width."""
 
 
 def plain(value: object) -> str:
@@ -21,8 +24,8 @@ def plain(value: object) -> str:
 
 def console(*, stderr: bool = False) -> Console:
     target = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not target.is_terminal:
-        target.width = max(target.width, _FILE_WIDTH)
+    if not (target.is_terminal or "COLUMNS" in os.environ):
+        target.width = _FILE_WIDTH
     return target
 
 
@@ -48,10 +51,12 @@ def print_json(value: object) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """None is an empty cell. A cell that is too wide folds; nothing is cut."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in headers:
-        table.add_column(Text(plain(header)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else plain(cell)) for cell in row))
+    lines = [[Text("" if cell is None else plain(cell)) for cell in row] for row in (headers, *rows)]
+    for column in zip(*lines, strict=True):
+        is_short = max(cell.cell_len for cell in column) <= _SHORT_CELL
+        table.add_column(column[0], overflow="fold", no_wrap=is_short)
+    for line in lines[1:]:
+        table.add_row(*line)
     console().print(table)
 
 

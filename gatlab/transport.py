@@ -1,5 +1,6 @@
 """HTTP to one server: the token, retries, pages, and refusals as exceptions."""
 
+import itertools
 import logging
 import os
 import time
@@ -89,6 +90,18 @@ class Transport:
         while page.get("next"):
             page = self.record("GET", self.own(page["next"]))
             yield from page["rows"]
+
+    def delete(self, path: str) -> None:
+        attempts = itertools.count()
+
+        def attempt() -> None:
+            is_repeat = next(attempts) > 0
+            response = self._http.delete(path)
+            # The attempt whose answer was lost may have done the deed.
+            if not (is_repeat and response.status_code == HTTPStatus.NOT_FOUND):
+                self._accept(response)
+
+        self._persist(attempt)
 
     def download(self, path: str, target: Path) -> None:
         """Streams an answer to a file, which appears only once it is whole."""

@@ -1,0 +1,115 @@
+import numpy as np
+import pandas
+import pytest
+import torch
+from scipy import sparse
+from torch_geometric.data import Data
+
+import gatlab
+
+EDGES = np.array([[0, 1, 2], [1, 2, 3]])
+FEATURES = np.array([[1, 0], [0, 2], [0, 0], [3, 0], [0, 4]], dtype=np.float32)
+LABELS = np.array([0, 0, 1, 1, 1])
+
+
+@pytest.fixture(scope="module")
+def lab(service):
+    with gatlab.Client(service.url) as client:
+        yield client
+
+
+def counts(dataset):
+    return [dataset[count] for count in ("nodes", "edges", "features", "classes")]
+
+
+def attention(lab, name, model="gcn"):
+    models = [{"type": "gcn", "name": model}]
+    spec = {"data": {"source": "dataset", "name": name}, "models": models, "keep": ["edges"], "trials": 1}
+    return lab.run(spec, progress=False)
+
+
+def test_lists_arrays_and_tensors_give_one_dataset(lab):
+    forms = {
+        "lists": (EDGES.tolist(), FEATURES.tolist(), LABELS.tolist()),
+        "arrays": (tuple(EDGES), FEATURES, LABELS),
+        "tensors": (torch.tensor(EDGES), torch.tensor(FEATURES, requires_grad=True), torch.tensor(LABELS)),
+        "pandas": (pandas.DataFrame(EDGES), pandas.DataFrame(FEATURES), pandas.Series(LABELS)),
+        "adjacency": (sparse.coo_array((np.ones(3), EDGES), shape=(5, 5)), FEATURES, LABELS),
+    }
+    datasets = [lab.upload_arrays(name, a, features=x, labels=y) for name, (a, x, y) in forms.items()]
+    assert counts(datasets[0]) == [5, 3, 2, 2]
+    assert len({dataset["digest"] for dataset in datasets}) == 1
+
+
+def test_sparse_features_are_never_made_dense(lab):
+    wide = sparse.coo_array(([1.0, 2.0], ([0, 4], [7, 99_999])), shape=(5, 100_000))
+    tensor = torch.sparse_coo_tensor(np.stack(wide.coords), wide.data, wide.shape, check_invariants=True)
+    ours, theirs = (lab.upload_arrays(f"wide {i}", EDGES, features=x) for i, x in enumerate((wide, tensor)))
+    assert counts(ours) == [5, 3, 100_000, 0]
+    assert ours["digest"] == theirs["digest"]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("none among words", ["a", None, "b", "b", float("nan")]),
+        ("missing in a series", pandas.Series(["a", None, "b", "b", None])),
+        ("missing in a string series", pandas.Series(["a", None, "b", "b", None], dtype="string")),
+        ("missing categories", pandas.Categorical(["a", None, "b", "b", None])),
+        ("none among numbers", [0, None, 1, 1, -1]),
+    ],
+)
+def test_a_missing_label_is_no_class(lab, name, labels):
+    report = lab.upload_arrays(name, EDGES, labels=labels)["report"]
+    assert (list(report["class_sizes"].values()), report["unlabelled_nodes"]) == ([1, 2], 2)
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [(EDGES.T, "transpose"), (sparse.eye_array(2, 3), "square"), ([[0, 1], [1]], "two rows|rectangular")],
+)
+def test_edges_of_the_wrong_shape_are_refused(lab, edges, message):
+    with pytest.raises(gatlab.UsageError, match=message):
+        lab.upload_arrays("refused", edges)
+
+
+def test_a_pyg_graph_keeps_its_isolated_nodes_labels_and_splits(lab):
+    masks = {f"{part}_mask": torch.arange(5) % 3 == i for i, part in enumerate(("train", "val", "test"))}
+    both_ways = torch.tensor(np.hstack([EDGES, EDGES[::-1]]))
+    data = Data(torch.tensor(FEATURES), both_ways, y=torch.tensor(LABELS)[:, None], **masks)
+    dataset = lab.upload_pyg("pyg", data)
+    assert (counts(dataset), dataset["directed"], dataset["splits"]) == ([5, 3, 2, 2], False, 1)
+    assert dataset["report"]["isolated_nodes"] == 1
+
+
+def test_a_one_way_pyg_edge_passes_messages_as_it_does_there(lab):
+    lab.upload_pyg("one way", Data(edge_index=torch.tensor([[1], [0]]), num_nodes=3))
+    gamma = {(edge["source"], edge["target"]): edge["gamma"] for edge in attention(lab, "one way").edges()}
+    assert gamma == pytest.approx({("0", "0"): 0.5, ("1", "0"): 0.5, ("1", "1"): 1, ("2", "2"): 1})
+
+
+def test_what_is_not_one_graph_is_refused(lab):
+    with pytest.raises(gatlab.UsageError, match=r"dataset\[0\]"):
+        lab.upload_pyg("refused", [Data()])
+
+
+def test_names_reach_python_unchanged_and_a_spreadsheet_guarded(lab, tmp_path):
+    ids = ["007", "NA", "=1+1", 'a,"b"\r\nc', "<script>alert(1)</script>"]
+    lab.upload_arrays("odd/names?", EDGES, node_ids=ids)
+    job = attention(lab, "odd/names?", model="=2+2")
+    frame = job.frame("edges")
+    assert frame.to_dict("records") == job.edges()
+    assert (set(frame["source"]), set(frame["model"])) == (set(ids), {"=2+2"})
+    saved = pandas.read_csv(job.save(tmp_path, formats=()) / "edges.csv", dtype=str, keep_default_na=False)
+    assert ("'=1+1" in set(saved["source"]), set(saved["model"])) == (True, {"'=2+2"})
+
+
+def test_tables_upload_with_their_options_and_can_be_deleted(lab, tmp_path):
+    (tmp_path / "nodes.csv").write_text("id,camp,age,height\na,x,1,2\nb,y,3,4\nc,y,5,6\n")
+    (tmp_path / "edges.csv").write_text("source,target\na,b\n")
+    tables = {"nodes": tmp_path / "nodes.csv", "edges": str(tmp_path / "edges.csv")}
+    dataset = lab.upload_dataset("a/b", **tables, label_column="camp", feature_columns=["age"], directed=True)
+    assert (counts(dataset), dataset["directed"]) == ([3, 1, 1, 2], True)
+    assert lab.dataset("a/b") == dataset
+    lab.delete_dataset("a/b")
+    assert "a/b" not in [each["name"] for each in lab.datasets()]

@@ -1,0 +1,114 @@
+"""Runs the documentation. Each page runs top to bottom, in a scratch folder, against a live server.
+
+| Fence | Treatment |
+|---|---|
+| `sh` | Run by bash; variables carry over to the page's later blocks |
+| `python` | Run, in one namespace for the page |
+| `json`, `yaml` | Validated, if it is a spec: it has a top-level `data` |
+| `bash` | Not run, but its `gatlab` commands and options must exist |
+| `title="NAME"` after any tag | Saved under that name, and not run |
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import typer
+
+from gatcore.datasets.catalogue import CATALOGUE
+from gatlab import Client
+from gatlab.cli import app
+from gatlab.spec_files import parse_value
+from tests.support.service import Service
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DEFAULT_ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
+FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+SHELL = """
+curl() { command curl --fail-with-body --noproxy '*' "$@"; }
+touch .variables && source .variables
+trap "export -p > '$PWD/.variables'" EXIT
+set -aeo pipefail
+"""
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+class Block(NamedTuple):
+    tag: str
+    title: str
+    text: str
+
+
+def blocks(page):
+    return [Block(*groups) for groups in FENCE.findall(page.read_text())]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Not the shared one, since pages take dataset names and make tokens."""
+    with Service(tmp_path_factory.mktemp("docs"), auth="off") as running:
+        yield running
+
+
+@each_page
+def test_the_examples_work(page, server, tmp_path, monkeypatch, request):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", server.env | {"GATLAB_URL": server.url})
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    namespace = {"__name__": "__docs__"}
+
+    for tag, title, written in blocks(page):
+        text = DEFAULT_ADDRESS.sub(server.url, written)
+        spec = tag in ("json", "yaml") and re.search(r'^(data|\s*\{?.*"data"):', text, re.MULTILINE)
+        if (spec or tag in ("sh", "python")) and set(re.findall(r"[\w-]+", text)) & set(CATALOGUE):
+            request.getfixturevalue("shared_data")
+        if spec and "data" in (fields := parse_value(text)):
+            with Client() as client:
+                assert client.validate(fields)["points"]
+        if title:
+            Path(title).write_text(text)
+        elif tag == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        elif tag == "sh":
+            result = subprocess.run(
+                ["bash", "-c", SHELL + text], env=os.environ, capture_output=True, text=True
+            )
+            assert result.returncode == 0, f"{text}\n{result.stdout[-2000:]}\n{result.stderr}"
+
+
+@each_page
+def test_commands_that_are_not_run_exist(page):
+    scripts = "\n".join(block.text for block in blocks(page) if block.tag == "bash").replace("\\\n", " ")
+    for line in re.findall(
+        r"(?:^|[ (/])gatlab ([a-z-][^\n|&;)#]*)", re.sub(r"#.*", "", scripts), re.MULTILINE
+    ):
+        command, words = typer.main.get_command(app), shlex.split(line)
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
+            assert words[0] in command.commands, line
+            command = command.commands[words.pop(0)]
+        known = {
+            "--help",
+            *(flag for option in command.params for flag in (*option.opts, *option.secondary_opts)),
+        }
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)", FENCE.sub("", page.read_text())
+    ):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
