@@ -15,3 +15,7 @@ class Cost:
     """On one data-centre GPU, where that differs enough to matter for limits and shard sizes."""
     blame: str = "/data"
     """The part of the spec to point at, should the cost pass a limit."""
+
+    def seconds_on(self, device: str) -> float:
+        """For a spec's `device`. With `auto` a CPU may take the job, so its time counts."""
+        return (self.gpu_seconds if device == "cuda" else None) or self.seconds

@@ -206,7 +206,7 @@ def _check_cost(cost: Cost, device: str, limits: Limits) -> None:
     if cost.memory_bytes > limits.max_trial_bytes:
         needed = f"an estimated {cost.memory_bytes / GIB:,.1f} GiB ({cost.memory_bytes:,.0f} bytes) of memory"
         raise spec_error(cost.blame, f"one trial needs {needed}, past {limits.describe('max_trial_bytes')}")
-    seconds = (cost.gpu_seconds if device == "cuda" else None) or cost.seconds
+    seconds = cost.seconds_on(device)
     if seconds > limits.max_trial_seconds:
         limit = limits.describe("max_trial_seconds")
         raise spec_error(cost.blame, f"one trial takes an estimated {seconds:,.0f} s, past {limit}")

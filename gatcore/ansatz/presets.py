@@ -84,7 +84,7 @@ PRESETS = [
         data={"source": "csbm", "n": _NODES, "p": _P},
         models=["linear", "gcn", {"type": "tuned_mlp_gat", "name": "mlp_gat"}],
         sweep={
-            "data.q": {"start": 0.28, "stop": _P, "steps": 12, "scale": "linear"},
+            "data.q": {"start": 0.38, "stop": _P, "steps": 13, "scale": "linear"},
             "data.kappa": {"start": 0.05, "stop": 5, "steps": 13, "scale": "log"},
         },
         baseline="mlp_gat",

@@ -19,7 +19,7 @@ class TunedMlpGat(SignedModel):
     """Each trial takes the R that is most accurate on pilot draws of its own, which are never scored."""
 
     needs = "csbm"
-    R: Annotated[list[Gain], Field(min_length=1, max_length=64)] = [0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 1e6]
+    R: Annotated[list[Gain], Field(min_length=1, max_length=64)] = [0.0, 0.3, 1.0, 3.0, 10.0, 100.0, 1e6]
     pilots: Annotated[Whole, Field(ge=1, le=MAX_PILOTS)] = 3
 
     @property
