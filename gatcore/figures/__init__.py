@@ -49,5 +49,7 @@ def render(
     first_attention, attention = peek(attention)
     entries = {entry.name: entry for entry in catalogue(plan, first_results, first_attention)}
     if name not in entries:
-        raise UnknownFigureError(f"there is no figure {name!r}; there are: {', '.join(entries) or 'none yet'}")
+        raise UnknownFigureError(
+            f"there is no figure {name!r}; there are: {', '.join(entries) or 'none yet'}"
+        )
     return draw(entries[name], format, plan, results, attention)

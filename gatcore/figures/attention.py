@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+import numpy as np
+
 from gatcore.figures.catalogue import Entry
 from gatcore.figures.grid import Cell
 from gatcore.figures.lines import MAX_PANELS, POSITIVE, Chart, draw_charts
@@ -24,7 +26,7 @@ class GammaPanel:
     def __init__(self, subject: Subject) -> None:
         self._grid = subject.grid
         self._series: dict[str, Series] = {}
-        self._uniform = Series("Mean of 1/|Nᵢ|", UNIFORM, subject.grid)
+        self._uniform = Series("Mean 1/|Nᵢ|", UNIFORM, subject.grid)
 
     def series(self, label: str, look: Look) -> Series:
         if label not in self._series:
@@ -45,7 +47,9 @@ class GammaPanel:
     def chart(self, title: str) -> Chart:
         # γ is of order 1/n, so a sweep of n spans decades.
         log = any(dimension.path == "data.n" for dimension in self._grid.dimensions[:1])
-        series = [*self._series.values(), self._uniform]
+        series = list(self._series.values())
+        if np.isfinite(self._uniform.value).any():
+            series.append(self._uniform)
         return Chart("Attention, γ", series, title, log=log, bounds=POSITIVE, reference=None if log else 0)
 
 
@@ -71,7 +75,10 @@ def draw_gamma(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             if row["model"] == entry.model and (prediction := row["theory"].get(f"gamma_{name}_mean")):
                 panels[min(panels)].series(label, look).predict(subject.grid.cell(row["point"]), prediction)
     sheet.note("Mean ± one standard deviation over the edges of all heads and trials.")
-    charts = [panel.chart(f"Layer {layer}" if len(panels) > 1 else "") for layer, panel in sorted(panels.items())]
+    _explain_groups(sheet, subject)
+    charts = [
+        panel.chart(f"Layer {layer}" if len(panels) > 1 else "") for layer, panel in sorted(panels.items())
+    ]
     draw_charts(sheet, subject, charts)
 
 
@@ -87,14 +94,27 @@ def draw_heads(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             for label, look, group in _class_groups(row):
                 panels[head].add(cell, label, look, [group])
             panels[head].add_uniform(cell, row)
-    sheet.note("Mean ± one standard deviation over edges. An arrow runs from the source's class to the target's.")
+    sheet.note(
+        "Mean ± one standard deviation over edges. An arrow runs from the source's class to the target's."
+    )
+    _explain_groups(sheet, subject)
     sheet.note_omitted(len(panels), len(heads), "heads")
     layered = len({layer for layer, _ in panels}) > 1
-    draw_charts(sheet, subject, [panel.chart(head_label(*head, layered)) for head, panel in sorted(panels.items())])
+    draw_charts(
+        sheet, subject, [panel.chart(head_label(*head, layered)) for head, panel in sorted(panels.items())]
+    )
 
 
 def head_label(layer: int, head: int, layered: bool) -> str:
     return f"Layer {layer}, head {head}" if layered else f"Head {head}"
+
+
+def _explain_groups(sheet: Sheet, subject: Subject) -> None:
+    source = subject.plan.spec["data"]["source"]
+    if source == "dictionary_lookup":
+        sheet.note("A node's class is its attribute, so intra-class edges join a query to its own key.")
+    elif source != "csbm":
+        sheet.note("Degrees vary, so groups differ even under uniform attention; γ·|Nᵢ| allows for that.")
 
 
 def _layers(subject: Subject, model: str) -> Iterator[tuple[Cell, int, list[AttentionRow]]]:

@@ -47,7 +47,9 @@ def mark_boundaries(sheet: Sheet, panels: list[Axes], subject: Subject, rest: Ce
     cells = np.stack(np.meshgrid(*places), axis=-1)
     sources = [subject.plan.point(grid.index((*cell, *rest))).data for cell in cells.reshape(-1, len(drawn))]
     for label, dashes, margin in BOUNDARIES:
-        margins = np.reshape([margin(data) for data in sources if isinstance(data, CsbmNoise)], cells.shape[:-1])
+        margins = np.reshape(
+            [margin(data) for data in sources if isinstance(data, CsbmNoise)], cells.shape[:-1]
+        )
         if not margins.min() < 0 < margins.max():
             continue
         sheet.key(label, Line2D([], [], color=COLOUR, linestyle=dashes, linewidth=1))

@@ -33,11 +33,18 @@ METRIC_FIGURES = [
     Entry("kappa-ratio", "Threshold against the conjectured scale", "metrics", ["kappa_ratio"]),
     Entry("test-accuracy", "Test accuracy", "metrics", ["test_accuracy"]),
     Entry("node-accuracy", "Node accuracy", "metrics", ["node_accuracy"]),
-    Entry("edge-accuracy", "Edge accuracy", "metrics", ["edge_accuracy_intra", "edge_accuracy_inter", "edge_auc"]),
+    Entry(
+        "edge-accuracy",
+        "Edge accuracy",
+        "metrics",
+        ["edge_accuracy_intra", "edge_accuracy_inter", "edge_auc"],
+    ),
     Entry("perfect", "Perfect classification", "metrics", ["perfect"]),
     Entry("overlap", "Overlap with the labels", "metrics", ["overlap"]),
     Entry("fit", "Training and validation accuracy", "metrics", ["train_accuracy", "val_accuracy"]),
-    Entry("balanced", "Scores that allow for class sizes", "metrics", ["test_balanced_accuracy", "test_roc_auc"]),
+    Entry(
+        "balanced", "Scores that allow for class sizes", "metrics", ["test_balanced_accuracy", "test_roc_auc"]
+    ),
     Entry("rank-reversals", "Static or dynamic attention", "metrics", ["rank_reversals"]),
     Entry("uniformity", "How uniform attention is", "metrics", ["entropy", "uniform_share"]),
 ]
@@ -69,10 +76,7 @@ def peek(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
 def catalogue(plan: Plan, results: list[ResultRow], attention: list[AttentionRow]) -> list[Entry]:
     """The figures of a job whose rows begin like these."""
     measured = {
-        metric
-        for row in results
-        for metric, statistic in row["metrics"].items()
-        if statistic is not None or row.get("censored")
+        metric for row in results for metric, statistic in row["metrics"].items() if statistic is not None
     }
     headline = next((metric for metric in HEADLINE_METRICS if metric in measured), None)
     plots = [entry for entry in METRIC_FIGURES if measured.intersection(entry.metrics)]
@@ -83,15 +87,17 @@ def catalogue(plan: Plan, results: list[ResultRow], attention: list[AttentionRow
             entries.insert(0, Entry("winner", "Which model wins", "winner", [headline]))
     if any("matrix" in row for row in attention):
         entries.append(Entry("lookup", "Which key each query attends to", "lookup"))
-    if headline and any("difference" in row for row in results):
-        entries.append(Entry("difference", f"Paired difference from {plan.baseline}", "difference", [headline]))
+    if headline and any(row["difference"]["metrics"].get(headline) for row in results if "difference" in row):
+        entries.append(
+            Entry("difference", f"Paired difference from {plan.baseline}", "difference", [headline])
+        )
     if any("curves" in row for row in results):
         entries.append(Entry("learning-curves", "Learning curves", "curves"))
     return entries + plots[1:] + list(_model_figures(plan, attention))
 
 
 def _model_figures(plan: Plan, attention: list[AttentionRow]) -> Iterator[Entry]:
-    attending = {row["model"] for row in attention}
+    attending = {row["model"] for row in attention if row["by_class"]}
     for drawing, title in MODEL_FIGURES.items():
         for position, model in enumerate(plan.model_names, start=1):
             if model in attending:

@@ -2,12 +2,13 @@
 
 import io
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
 
-from gatcore.figures import attention, maps, metrics, snapshots
+from gatcore.figures import attention, maps, metrics, snapshots, winners
 from gatcore.figures.catalogue import Drawing, Entry
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
@@ -19,7 +20,7 @@ DRAWINGS: dict[Drawing, Callable[[Sheet, Subject, Entry], None]] = {
     "metrics": metrics.draw_metrics,
     "difference": metrics.draw_difference,
     "phase": maps.draw_phase,
-    "winner": maps.draw_winner,
+    "winner": winners.draw_winner,
     "gamma": attention.draw_gamma,
     "heads": attention.draw_heads,
     "histogram": snapshots.draw_histogram,
@@ -51,6 +52,9 @@ STYLE: dict[str, Any] = {
     "legend.borderaxespad": 0,
     "legend.columnspacing": 1.5,
     "savefig.dpi": 200,
+    # Text is fitted by its length, so a name in wide letters may need more paper.
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.08,
     # Text stays text, in the TrueType fonts that publishers ask for.
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
@@ -62,12 +66,19 @@ WITHOUT_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"Creat
 _style_lock = threading.Lock()
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and save figures inside this. The caller's own matplotlib settings neither count nor change."""
+    with _style_lock, matplotlib.style.context(["default", STYLE]):
+        yield
+
+
 def draw(
     entry: Entry, format: str, plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
 ) -> bytes:
     subject = Subject(plan, results, attention)
     file = io.BytesIO()
-    with _style_lock, matplotlib.style.context(["default", STYLE]):
+    with styled():
         sheet = Sheet()
         DRAWINGS[entry.drawing](sheet, subject, entry)
         caption = subject.caption()

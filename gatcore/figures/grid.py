@@ -30,6 +30,16 @@ class Dimension:
     def positions(self) -> Floats:
         return np.array(range(len(self.values)) if self.scale == "ordinal" else self.values, dtype=float)
 
+    @property
+    def axis_scale(self) -> str:
+        return "log" if self.scale == "log" else "linear"
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the values lie far enough apart, on their scale, for each to have a tick."""
+        gaps = np.diff(np.log(self.positions) if self.scale == "log" else self.positions)
+        return bool(gaps.min() > 0.15 * gaps.sum())
+
 
 class Grid:
     """Only axes that vary count. The longest numeric one comes first, and runs along x."""
@@ -96,7 +106,9 @@ def _natural_scale(values: list[float]) -> Scale:
         return "linear"
     if _unevenness(np.log(positive)) >= _unevenness(positive):
         return "linear"
-    return "log" if values[0] > 0 else "ordinal"
+    if values[0] > 0:
+        return "log"
+    return "ordinal" if positive[-1] > 20 * positive[0] else "linear"
 
 
 def _unevenness(values: Floats) -> float:

@@ -14,13 +14,14 @@ from gatcore.figures.boundaries import mark_boundaries
 from gatcore.figures.grid import Cell, Dimension
 from gatcore.figures.palette import Look, shade
 from gatcore.figures.series import Series
-from gatcore.figures.sheet import Sheet, name_ticks, show_dimension, use_log_ticks
+from gatcore.figures.sheet import Sheet, mark_empty, name_ticks, show_dimension, use_log_ticks
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import joined
+from gatcore.figures.text import number_label, panel_title
 
 MAX_PANELS = 18
 MAX_SLICES = 6
 MARKERS_PER_LINE = 8
+MAX_ANNOTATED_SERIES = 8
 FEWEST_POINTS_FOR_BANDS = 8
 # Above this many points, a panel's lines are embedded as an image to keep vector files small.
 MAX_VECTOR_POINTS = 5_000
@@ -29,6 +30,8 @@ SHARE = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 # A closer zoom on a share would make noise look like an effect.
 LEAST_SHARE_SPAN = 0.1
+
+_BESIDE: dict[str, Any] = {"xytext": (6, 3), "textcoords": "offset points", "size": 7, "color": "#444444"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def draw_charts(sheet: Sheet, subject: Subject, charts: Sequence[Chart]) -> None
     places = [(chart, rest) for chart in charts for rest in slices]
     panels = [_Panel(sheet, it, chart, across, rest) for it, (chart, rest) in zip(axes, places, strict=True)]
     for panel in panels:
-        panel.axes.set_title(joined(panel.chart.title, grid.label(panel.rest)))
+        panel.axes.set_title(panel_title(panel.chart.title, grid.label(panel.rest)))
         panel.draw_lines()
     # Only now are the limits that the panels share known.
     for panel in panels:
@@ -79,6 +82,7 @@ class _Panel:
     def __init__(self, sheet: Sheet, axes: Axes, chart: Chart, across: Dimension | None, rest: Cell) -> None:
         self.sheet, self.axes, self.chart, self.across, self.rest = sheet, axes, chart, across, rest
         self.continuous = across is not None and across.numeric
+        self.long = across is not None and across.numeric and len(across.values) >= FEWEST_POINTS_FOR_BANDS
         self.dense = across is not None and len(across.values) * len(chart.series) > MAX_VECTOR_POINTS
 
     def draw_lines(self) -> None:
@@ -89,10 +93,12 @@ class _Panel:
         for order, series in enumerate(chart.series):
             x, value, style = self._x(order), self._along(series.value), line_style(series.look)
             if not self.continuous:
-                style |= {"linestyle": "", "marker": series.look.marker or "_", "markersize": 6}
+                style |= {"linestyle": "", "marker": series.look.marker or "_", "markersize": 6.5, "mew": 1.4}
             axes.plot(x, value, markevery=self._marked(order), rasterized=self.dense, **style)
             if self.across:
                 self.sheet.key(series.label, Line2D([], [], **style))
+            elif len(chart.series) <= MAX_ANNOTATED_SERIES and np.isfinite(value[0]):
+                axes.annotate(number_label(float(f"{value[0]:.3g}")), (x[0], value[0]), **_BESIDE)
             for end in self._interval(series):
                 shown = np.isfinite(end) & (end > 0 if chart.log else True)
                 axes.update_datalim(np.column_stack([x, end])[shown])
@@ -108,12 +114,14 @@ class _Panel:
         for order, series in enumerate(self.chart.series):
             x, (low, high) = self._x(order), np.clip(self._interval(series), bottom, top)
             style: dict[str, Any] = {"color": series.look.colour, "rasterized": self.dense}
-            if self.chart.bands and self.continuous and len(x) >= FEWEST_POINTS_FOR_BANDS:
+            if self.chart.bands and self.long:
                 self.axes.fill_between(x, low, high, alpha=0.17, linewidth=0, **style)
             else:
                 at = self._marked(order)
                 self.axes.vlines(x[at], low[at], high[at], alpha=0.6, linewidth=1.1, **style)
             self._draw_beyond(x[np.isinf(self._along(series.value))], top, series.look.colour)
+        if all(np.isnan(self._along(series.value)).all() for series in self.chart.series):
+            mark_empty(self.axes, "No values")
         self._show_x()
 
     def _along(self, values: Floats) -> Floats:
@@ -125,19 +133,28 @@ class _Panel:
     def _x(self, order: int) -> Floats:
         if self.across is None:
             return np.array([float(order)])
-        dodge = 0 if self.continuous else 0.6 * ((order + 0.5) / len(self.chart.series) - 0.5)
-        return self.across.positions + dodge
+        x, side = self.across.positions, (order + 0.5) / len(self.chart.series) - 0.5
+        if not self.continuous:
+            return x + 0.6 * side
+        # Where there are few points, series step aside so that equal values and their bars all show.
+        aside = 0 if self.long else side * min(0.011 * len(self.chart.series), 0.06)
+        moved: Floats = (
+            x * (x[-1] / x[0]) ** aside if self.across.scale == "log" else x + (x[-1] - x[0]) * aside
+        )
+        return moved
 
     def _marked(self, order: int) -> Integers:
         """Staggered, so that lines stay apart where they coincide, as at an accuracy of 1."""
         finite = np.flatnonzero(np.isfinite(self._along(self.chart.series[order].value)))
-        step = max(1, round(len(finite) / MARKERS_PER_LINE - 0.2)) if self.continuous else 1
+        step = max(1, math.ceil(len(finite) / MARKERS_PER_LINE)) if self.long else 1
         return finite[order % step :: step]
 
     def _draw_theory(self, x: Floats, series: Series) -> None:
         theory = self._along(series.theory)
-        if not self.continuous:
-            reach = 0.12 if self.across else 0.3
+        if self.across and self.continuous:
+            x = self.across.positions
+        else:
+            reach = 0.3 / len(self.chart.series) if self.across else 0.3
             x = np.column_stack([x - reach, x + reach, x]).ravel()
             theory = np.column_stack([theory, theory, np.full_like(theory, np.nan)]).ravel()
         colour = shade(series.look.colour, -0.55)
@@ -167,7 +184,7 @@ class _Panel:
             name_ticks(axes.xaxis, range(len(names)), names, most=len(names))
             return
         # The whole sweep, so that the figure fills in and does not shift while the job runs.
-        axes.set_xscale("log" if across.scale == "log" else "linear")
+        axes.set_xscale(across.axis_scale)
         axes.update_datalim([(x, axes.get_ylim()[1]) for x in across.positions[[0, -1]]], updatey=False)
         axes.autoscale(axis="x")
         if not self.continuous:

@@ -13,7 +13,13 @@ def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     threshold = entry.metrics[0] in THRESHOLD_METRICS
     bounds = POSITIVE if threshold else SHARE
     charts = [
-        Chart(metric_label(metric), list(by_model.values()), log=threshold, bounds=bounds, bands=metric != "perfect")
+        Chart(
+            metric_label(metric),
+            list(by_model.values()),
+            log=threshold,
+            bounds=bounds,
+            bands=metric != "perfect",
+        )
         for metric, by_model in found.metrics.items()
         if by_model
     ]
@@ -30,6 +36,8 @@ def draw_difference(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     (metric,) = entry.metrics
     differences = Measurements(subject, [metric]).differences
     baseline = plain(subject.plan.baseline or "")
-    quantity = "κ*" if metric in THRESHOLD_METRICS else metric_label(metric)
+    quantity = "κ*" if metric in THRESHOLD_METRICS else metric_label(metric).lower()
     sheet.note(f"Means of each trial's difference from {baseline} on the same draw, with 95% intervals.")
-    draw_charts(sheet, subject, [Chart(f"{quantity} − {baseline}'s", list(differences.values()), reference=0)])
+    if metric in THRESHOLD_METRICS:
+        sheet.note("A draw on which either model never succeeds has no difference.")
+    draw_charts(sheet, subject, [Chart(f"Difference in {quantity}", list(differences.values()), reference=0)])

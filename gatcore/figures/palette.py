@@ -39,8 +39,8 @@ BY_TYPE = {
 OWN_MODEL = Look("#cc79a7", "d")
 """For `custom` scores and plug-ins."""
 
-VARIANT_MARKERS = "x+1234"
-VARIANT_SHADES = [-0.45, 0.4, -0.7, 0.6, -0.25]
+VARIANT_MARKERS = "osDvpX<>"
+VARIANT_SHADES = [-0.45, 0.4, -0.75, 0.2, -0.25]
 
 # Groups of edges are not models, so they take none of the models' colours.
 INTRA = Look("#004488", "o")
@@ -66,6 +66,7 @@ def model_looks(models: Sequence[ModelOptions]) -> dict[str, Look]:
         seen[look] += 1
         if variant >= 0:
             colour = shade(look.colour, VARIANT_SHADES[variant % len(VARIANT_SHADES)])
-            look = Look(colour, VARIANT_MARKERS[variant % len(VARIANT_MARKERS)])
+            markers = VARIANT_MARKERS.replace(look.marker, "")
+            look = Look(colour, markers[variant % len(markers)])
         looks[model.name] = look
     return looks

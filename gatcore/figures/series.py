@@ -22,7 +22,9 @@ class Series:
         self.value, self.low, self.high, self.theory = (np.full(grid.shape, np.nan) for _ in range(4))
         self.theory_label = ""
 
-    def measure(self, cell: Cell, value: float | None, interval: Sequence[float | None] | None = None) -> None:
+    def measure(
+        self, cell: Cell, value: float | None, interval: Sequence[float | None] | None = None
+    ) -> None:
         self.value[cell] = value
         if interval:
             self.low[cell], self.high[cell] = interval
@@ -31,7 +33,7 @@ class Series:
         if prediction and prediction["value"] is not None:
             self.theory[cell] = prediction["value"]
             source, kind = prediction["source"], prediction["kind"]
-            self.theory_label = source if kind in source.lower() else f"{source} ({kind})"
+            self.theory_label = source if kind in source.lower() else f"{source}, {kind}"
 
 
 class Measurements:
@@ -65,16 +67,13 @@ class Measurements:
         if metric in THRESHOLD_METRICS:
             share = row.get("censored", 0) / row["trials"]
             self._series(self.censored, row).measure(cell, share)
-            self._add_median(series, cell, statistic, beyond=share >= 0.5)
+            if statistic:
+                self._add_median(series, cell, statistic, beyond=share >= 0.5)
         elif statistic:
             series.measure(cell, statistic["mean"], statistic["ci95"])
 
-    def _add_median(self, series: Series, cell: Cell, statistic: Statistic | None, *, beyond: bool) -> None:
-        if beyond:
-            series.measure(cell, math.inf)
-        elif statistic and statistic["median"] is None:
-            self.provisional = True
-            series.measure(cell, statistic["mean"])
-        elif statistic:
-            interval = [math.inf if end is None else end for end in statistic["ci95"] or []]
-            series.measure(cell, statistic["median"], interval)
+    def _add_median(self, series: Series, cell: Cell, statistic: Statistic, *, beyond: bool) -> None:
+        median = math.inf if beyond else statistic["median"]
+        self.provisional |= median is None
+        interval = [math.inf if end is None else end for end in statistic["ci95"] or []]
+        series.measure(cell, statistic["mean"] if median is None else median, interval)

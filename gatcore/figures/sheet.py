@@ -1,7 +1,6 @@
 """The frame that every figure shares: a heading, a grid of panels, a legend and footnotes."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from gatcore.figures.grid import Dimension, spread
-from gatcore.figures.text import axis_label, number_label, value_label
+from gatcore.figures.text import axis_label, number_label, value_label, wrapped
 
 # Lengths are in inches.
 MIN_WIDTH = 6.4
@@ -33,7 +32,9 @@ class Sheet:
         """`count` panels, row by row: by default in a block a little wider than it is high."""
         columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
         rows = math.ceil(count / columns)
-        self.figure.set_size_inches(max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + (1.3 if count == 1 else 0.6))
+        self.figure.set_size_inches(
+            max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + (1.2 if count <= 2 else 0.6)
+        )
         panels: list[Axes] = []
         for index in range(count):
             first_of_row = panels[index - index % columns] if share_y and index % columns else None
@@ -50,8 +51,11 @@ class Sheet:
         if shown < total:
             self.note(f"Shows {shown:,} of {total:,} {what}.")
 
-    def colour_bar(self, colours: ScalarMappable, panels: Sequence[Axes], label: str, *, log: bool = False) -> None:
-        bar = self.figure.colorbar(colours, ax=panels, label=label, fraction=0.04, pad=0.02, aspect=25)
+    def colour_bar(
+        self, colours: ScalarMappable, panels: Sequence[Axes], label: str, *, log: bool = False
+    ) -> None:
+        inset = panels[0].inset_axes((1.04, 0, 0.05, 1)) if len(panels) == 1 else None
+        bar = self.figure.colorbar(colours, inset, panels, label=label, fraction=0.04, pad=0.02, aspect=25)
         bar.ax.spines[:].set_visible(False)
         if log:
             use_log_ticks(bar.ax.yaxis)
@@ -60,8 +64,8 @@ class Sheet:
         """Grows the figure to fit the text above and below the panels, so that text never squeezes them."""
         width, body = self.figure.get_size_inches()
         characters = int((width - 2 * MARGIN) / CHARACTER_WIDTH)
-        heading = textwrap.wrap(caption, characters)
-        footnotes = textwrap.wrap(" ".join(self._notes), characters)
+        heading = wrapped(caption, characters)
+        footnotes = wrapped(" ".join(self._notes), characters)
         columns = _legend_columns(list(self._keys), characters)
         top = MARGIN + LINE_HEIGHT * (1.4 + len(heading))
         foot = MARGIN / 2 + LINE_HEIGHT * 0.85 * len(footnotes)
@@ -76,7 +80,9 @@ class Sheet:
         figure.text(left, MARGIN / 2 / height, "\n".join(footnotes), va="bottom", size=7.5, color="#555555")
         if self._keys:
             handles, labels = list(self._keys.values()), list(self._keys)
-            figure.legend(handles, labels, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, foot / height))
+            figure.legend(
+                handles, labels, ncols=columns, loc="lower center", bbox_to_anchor=(0.5, foot / height)
+            )
         return figure
 
 
@@ -87,6 +93,10 @@ def _legend_columns(labels: list[str], characters: int) -> int:
         if sum(column.max() + 8 for column in columns) <= characters:
             return len(columns)
     return 1
+
+
+def mark_empty(panel: Axes, reason: str) -> None:
+    panel.text(0.5, 0.5, reason, ha="center", va="center", color="#777777", transform=panel.transAxes)
 
 
 def use_log_ticks(axis: Axis) -> None:
@@ -110,14 +120,21 @@ def show_dimension(axis: Axis, dimension: Dimension) -> None:
     elif dimension.scale == "linear":
         whole = all(isinstance(value, int) for value in dimension.values)
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
-    if dimension.scale == "ordinal" or len(dimension.values) <= 4:
-        name_ticks(axis, dimension.positions.tolist(), [value_label(value) for value in dimension.values])
+    names = [value_label(value) for value in dimension.values]
+    if dimension.scale == "ordinal" or (dimension.is_sparse and _fit(axis, names)):
+        name_ticks(axis, dimension.positions.tolist(), names)
+
+
+def _fit(axis: Axis, labels: Sequence[str]) -> bool:
+    """Whether the labels fit side by side across the panel."""
+    inches = axis.axes.bbox.width / axis.axes.figure.dpi
+    return (max(map(len, labels), default=0) + 1) * len(labels) * CHARACTER_WIDTH <= inches
 
 
 def name_ticks(axis: Axis, positions: Sequence[float], names: Sequence[str], most: int = 12) -> None:
     shown = spread(len(names), most)
     labels = [names[index] for index in shown]
-    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 30
+    crowded = axis is axis.axes.xaxis and not _fit(axis, labels)
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks([positions[index] for index in shown], labels, minor=False, **slant)
     axis.set_minor_locator(NullLocator())

@@ -16,9 +16,9 @@ from gatcore.figures.catalogue import Entry
 from gatcore.figures.grid import Cell
 from gatcore.figures.lines import line_style
 from gatcore.figures.palette import UNIFORM
-from gatcore.figures.sheet import Sheet, name_ticks
+from gatcore.figures.sheet import Sheet, mark_empty, name_ticks
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import joined, metric_label, plain
+from gatcore.figures.text import metric_label, panel_title, plain
 from gatcore.records import ClassName
 from gatcore.rows import AttentionRow, Group, ResultRow
 
@@ -51,7 +51,7 @@ def draw_classes(sheet: Sheet, subject: Subject, entry: Entry) -> None:
         classes, means = _class_matrix(heads)
         panel.set(xlabel="Source class", ylabel="Target class")
         if not classes:
-            panel.text(0.5, 0.5, "No edge joins labelled nodes", ha="center", transform=panel.transAxes)
+            mark_empty(panel, "No edge joins labelled nodes")
             panel.set(xticks=[], yticks=[])
             continue
         colours = ScalarMappable(Normalize(0, np.nanmax(means) or 1), "Blues")
@@ -93,7 +93,9 @@ def draw_curves(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             style = line_style(subject.looks[row["model"]]) | {"linewidth": 1.1}
             epochs, values = row["curves"]["epoch"], row["curves"].get(name, [])
             every = max(1, len(values) // 6)
-            panel.plot(np.array(epochs[: len(values)], float), np.array(values, float), markevery=every, **style)
+            panel.plot(
+                np.array(epochs[: len(values)], float), np.array(values, float), markevery=every, **style
+            )
             sheet.key(plain(row["model"]), Line2D([], [], **style))
         panel.set(xlabel="Epoch", ylabel=metric_label(name))
         panel.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
@@ -101,7 +103,12 @@ def draw_curves(sheet: Sheet, subject: Subject, entry: Entry) -> None:
 
 
 def _lay_out(
-    sheet: Sheet, subject: Subject, table: Table[Content], *, points_as_rows: bool = False, titled: bool = True
+    sheet: Sheet,
+    subject: Subject,
+    table: Table[Content],
+    *,
+    points_as_rows: bool = False,
+    titled: bool = True,
 ) -> Iterator[tuple[Axes, Content]]:
     """A panel for each item of the table: a column for each point, unless there is only one."""
     titles = list(dict.fromkeys(title for items in table.values() for title in items))
@@ -115,7 +122,7 @@ def _lay_out(
         places, columns = [(cell, title) for title in titles for cell in table], len(table)
     for panel, (cell, title) in zip(sheet.panels(len(places), columns), places, strict=True):
         if title in table[cell]:
-            panel.set_title(joined(title if titled else "", subject.grid.label(cell)))
+            panel.set_title(panel_title(title if titled else "", subject.grid.label(cell)))
             yield panel, table[cell][title]
         else:
             panel.remove()
@@ -141,7 +148,9 @@ def _class_matrix(heads: list[AttentionRow]) -> tuple[list[ClassName], Floats]:
     for head in heads:
         for pair in head["by_class"]:
             groups.setdefault((pair["target"], pair["source"]), []).append(pair)
-    classes = sorted({name for pair in groups for name in pair}, key=lambda name: (isinstance(name, str), name))
+    classes = sorted(
+        {name for pair in groups for name in pair}, key=lambda name: (isinstance(name, str), name)
+    )
     places = {name: place for place, name in enumerate(classes)}
     means = np.full((len(classes), len(classes)), np.nan)
     for (target, source), members in groups.items():

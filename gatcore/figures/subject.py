@@ -10,8 +10,11 @@ from gatcore.figures.text import joined, plain, setting_label
 from gatcore.plan import Plan
 from gatcore.rows import AttentionRow, ResultRow
 
-CAPTIONED_FIELDS = ["name", "one_vs_all", "shift", "edge_noise", "k", "n", "p", "q", "sigma", "kappa"]
-CAPTIONED_FIELDS += ["distance", "features", "degree", "lambda", "mu", "phi"]
+CAPTIONED_FIELDS = (
+    *("name", "one_vs_all", "shift", "edge_noise", "k"),
+    *("n", "p", "q", "sigma", "kappa", "distance"),
+    *("features", "degree", "lambda", "mu", "phi"),
+)
 SNAPSHOTS = 3
 
 
@@ -54,9 +57,10 @@ class Subject:
         data = self.plan.spec["data"] | {
             axis.path.removeprefix("data."): axis.values[0] for axis in self.plan.axes
         }
+        data["edge_noise"] = data.get("edge_noise") or None
         varying = {dimension.path for dimension in self.grid.dimensions}
         settings = ", ".join(
-            setting_label(field, data[field]).removeprefix("name = ")
+            setting_label("dataset" if field == "name" else field, data[field])
             for field in CAPTIONED_FIELDS
             if data.get(field) is not None and f"data.{field}" not in varying
         )

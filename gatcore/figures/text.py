@@ -1,6 +1,7 @@
 """The words and numbers written on figures. All of it is plain Unicode, never mathtext."""
 
 import json
+import textwrap
 from typing import Any
 
 SYMBOLS = {"kappa": "κ", "sigma": "σ", "lambda": "λ", "mu": "μ", "phi": "φ"}
@@ -46,6 +47,16 @@ def plain(text: str, width: int = 32) -> str:
 
 def joined(*parts: str) -> str:
     return " · ".join(filter(None, parts))
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Lines that never break inside a setting such as 'n = 1000'."""
+    lines = textwrap.wrap(text.replace(" = ", "\0=\0"), width, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
+
+
+def panel_title(*parts: str) -> str:
+    return "\n".join(wrapped(joined(*parts), 40)[:3])
 
 
 def metric_label(metric: str) -> str:

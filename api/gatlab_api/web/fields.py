@@ -82,12 +82,19 @@ class Form:
         return Group(("models", index), model_type, list(fields))
 
     def _fields(
-        self, at: Path, prefix: str, raw: dict[str, Any], properties: dict[str, Any], fixed: tuple[str, ...] = ()
+        self,
+        at: Path,
+        prefix: str,
+        raw: dict[str, Any],
+        properties: dict[str, Any],
+        fixed: tuple[str, ...] = (),
     ) -> Iterator[Field]:
         """Unknown names get fields too, so that their errors have a place and they can be emptied."""
         self._sweepable += [f"{prefix}.{name}" for name in properties if name not in fixed]
         for name in {**properties, **raw}:
-            yield _field((*at, name), raw.get(name), properties.get(name, {}), f"{prefix}.{name}" in self._sweep)
+            yield _field(
+                (*at, name), raw.get(name), properties.get(name, {}), f"{prefix}.{name}" in self._sweep
+            )
 
 
 def _mapping(value: object) -> dict[str, Any]:
@@ -114,7 +121,9 @@ def _axis(path: str, definition: object) -> Group:
     at = ("sweep", path)
     if isinstance(definition, dict):
         properties = _properties(Range)
-        return Group(at, path, [_field((*at, name), definition.get(name), it) for name, it in properties.items()])
+        return Group(
+            at, path, [_field((*at, name), definition.get(name), it) for name, it in properties.items()]
+        )
     text = json.dumps(definition, ensure_ascii=False).removeprefix("[").removesuffix("]")
     return Group(at, path, [Field(at, "values", text, "values", "Separated by commas")])
 

@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
+from gatcore.datasets.catalogue import CATALOGUE
 from gatcore.presets import PRESETS
 from gatlab_api.dependencies import DatabaseDep
 from gatlab_api.presenting import address, present_job
+from gatlab_api.routes.datasets import present_dataset
 from gatlab_api.routes.figures import job_figures
 from gatlab_api.web.fields import Form
 from gatlab_api.web.formats import seconds_between, seconds_left
@@ -15,6 +17,7 @@ from gatlab_api.web.sign_in import require_sign_in
 from gatlab_api.web.table import ResultsTable
 from gatlab_store import queries
 from gatlab_store.database import Database
+from gatlab_store.datasets import DatasetNotFound, get_dataset, list_datasets
 from gatlab_store.errors import JobNotFound
 
 RECENT_JOBS = 5
@@ -32,7 +35,9 @@ def home(request: Request, database: DatabaseDep) -> Response:
 
 
 @router.get("/ui/new")
-def editor(request: Request, database: DatabaseDep, preset: str = "", job: str = "", dataset: str = "") -> Response:
+def editor(
+    request: Request, database: DatabaseDep, preset: str = "", job: str = "", dataset: str = ""
+) -> Response:
     """Starts from a preset, from a job's spec, from a dataset, or from a small example."""
     spec: dict[str, Any] = BLANK_SPEC
     if preset:
@@ -65,7 +70,13 @@ def jobs_page(
     start: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
 ) -> Response:
     found = queries.list_jobs(
-        database, status=status or None, owner=owner, tag=tag, search=q.strip(), start=start, limit=JOBS_PER_PAGE
+        database,
+        status=status or None,
+        owner=owner,
+        tag=tag,
+        search=q.strip(),
+        start=start,
+        limit=JOBS_PER_PAGE,
     )
     filters = {"q": q, "status": status, "owner": owner, "tag": tag}
     return page(
@@ -98,9 +109,25 @@ def job_page(request: Request, database: DatabaseDep, job_id: str) -> Response:
     )
 
 
+@router.get("/ui/datasets")
+def datasets_page(request: Request, database: DatabaseDep) -> Response:
+    datasets = [present_dataset(record) for record in list_datasets(database)]
+    return page(request, "datasets.html", datasets=datasets, catalogue=CATALOGUE)
+
+
+@router.get("/ui/datasets/report")
+def dataset_page(request: Request, database: DatabaseDep, name: str = "") -> Response:
+    try:
+        return page(request, "dataset.html", dataset=present_dataset(get_dataset(database, name)))
+    except DatasetNotFound:
+        return _not_found(request, "dataset", name)
+
+
 @router.get("/ui/workers")
 def workers_page(request: Request, database: DatabaseDep) -> Response:
-    return page(request, "workers.html", workers=queries.live_workers(database), backlog=queries.backlog(database))
+    return page(
+        request, "workers.html", workers=queries.live_workers(database), backlog=queries.backlog(database)
+    )
 
 
 def _find_job(database: Database, job_id: str) -> queries.JobRecord | None:

@@ -37,13 +37,16 @@ async def sign_in_page(request: Request, then: str = "/") -> Response:
 
 @router.post("/ui/sign-in")
 def sign_in(
-    request: Request, service: ServiceDep, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
+    request: Request,
+    service: ServiceDep,
+    token: Annotated[str, Form()] = "",
+    then: Annotated[str, Form()] = "/",
 ) -> Response:
     token = token.strip()
     if not token_holder(service, token):
         return page(request, "sign_in.html", 403, then=then, refused=True)
     response = _go_to(then)
-    # Lax, so that a link to a job from a chat or a mail opens signed in. The guard refuses other sites' changes.
+    # Lax, so that a link to a job in a chat opens signed in. The guard refuses other sites' changes.
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(COOKIE_NAME, token, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure)
     return response

@@ -22,11 +22,16 @@ class ResultsTable:
         self.axes = list(rows[0]["point"]) if rows else []
         self.notes = _distinct(note for row in rows for note in row["notes"])
         self.columns: dict[str, list[Cell]] = {"trials": [Cell(f"{row['trials']:,}") for row in rows]}
+        self._add("notes", self._note_numbers)
         self._add("censored", lambda row: _count(row.get("censored")))
         self._add("diverged", lambda row: _count(row.get("diverged")))
         metrics = _distinct(metric for row in rows for metric in row["metrics"])
         for metric in sorted(metrics, key=lambda metric: metric not in HEADLINE_METRICS):
             self._add_metric(metric)
+
+    def _note_numbers(self, row: ResultRow) -> Cell | None:
+        numbers = ", ".join(str(self.notes.index(note) + 1) for note in row["notes"])
+        return Cell(numbers, hint=" ".join(row["notes"])) if numbers else None
 
     def _add_metric(self, metric: str) -> None:
         self._add(metric, lambda row: _measured(row, metric))
@@ -63,7 +68,9 @@ def _measured(row: ResultRow, metric: str) -> Cell | None:
 
 def _predicted(row: ResultRow, metric: str) -> Cell | None:
     prediction = row["theory"].get(metric)
-    return prediction and Cell(number(prediction["value"]), hint=f"{prediction['source']} ({prediction['kind']})")
+    return prediction and Cell(
+        number(prediction["value"]), hint=f"{prediction['source']} ({prediction['kind']})"
+    )
 
 
 def _paired(row: ResultRow, metric: str) -> Cell | None:

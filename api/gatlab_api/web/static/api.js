@@ -36,6 +36,7 @@ export function showErrors(root, error) {
     const line = document.createElement("p");
     line.textContent = slot.dataset.errors === pointer ? detail : `${pointer}: ${detail}`;
     slot.append(line);
+    slot.closest("details")?.setAttribute("open", "");
     slot.closest(".field")?.querySelector("input, select, textarea").setAttribute("aria-invalid", "true");
   }
 }

@@ -7,6 +7,7 @@ const [source, fields, estimate, run] = ["#spec", "#fields", "#estimate", "#run"
 const PAUSE_MS = 250;
 let pending = new AbortController();
 let formIsStale = false;
+let focused = "";
 
 function parseValue(text) {
   try {
@@ -47,8 +48,8 @@ function write(path, value) {
 
 function duration(seconds) {
   if (seconds < 1) return "under 1 s";
-  if (seconds < 90) return `${Math.round(seconds)} s`;
-  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+  if (seconds < 90) return `about ${Math.round(seconds)} s`;
+  return seconds < 5400 ? `about ${Math.round(seconds / 60)} min` : `about ${(seconds / 3600).toFixed(1)} h`;
 }
 
 function showEstimate(report) {
@@ -79,7 +80,6 @@ function showOutcome(error) {
 
 async function redraw(signal) {
   const html = await (await post("/ui/fields", source.value, signal)).text();
-  const focused = document.activeElement.id;
   fields.innerHTML = html;
   formIsStale = fields.disabled = false;
   if (focused) document.getElementById(focused)?.focus();
@@ -115,6 +115,7 @@ function checkSoon(pause) {
 
 // Until it is redrawn, the form's paths may no longer fit the spec.
 function redrawSoon(pause) {
+  focused = document.activeElement.id;
   formIsStale = fields.disabled = true;
   checkSoon(pause);
 }

@@ -3,6 +3,7 @@
 import { call, showErrors } from "./api.js";
 
 const REFRESH_MS = 1000;
+const WIDE_FIGURE_PX = 900;
 
 // Resolves once the new picture is in place. The old one stays until then, so nothing flickers.
 async function replacePicture(image, source) {
@@ -12,9 +13,14 @@ async function replacePicture(image, source) {
   await next.decode().then(() => image.replaceWith(next), () => {});
 }
 
+// A figure three or more panels wide gets a row to itself.
+const widen = (image) => image.closest("figure")?.classList.toggle("wide", image.naturalWidth > WIDE_FIGURE_PX);
+document.addEventListener("load", ({ target }) => widen(target), true);
+for (const image of document.images) widen(image);
+
 const isInView = (element) => {
   const { top, bottom } = element.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight;
+  return bottom > 0 && top < innerHeight && !element.closest("details:not([open])");
 };
 
 let wantedPictures = new Map();
@@ -61,12 +67,6 @@ async function keepFresh() {
 }
 setTimeout(keepFresh, REFRESH_MS);
 
-function filledFields(form) {
-  const body = new FormData();
-  for (const [name, value] of new FormData(form)) if (value.name ?? value) body.append(name, value);
-  return [...body.keys()].length ? body : undefined;
-}
-
 // <form data-call="METHOD" action="API route" data-then="page"> where the page may name fields of the answer: {id}.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
@@ -76,7 +76,7 @@ document.addEventListener("submit", async (event) => {
   if (question && !confirm(question)) return;
   button.disabled = true;
   try {
-    const response = await call(form.getAttribute("action"), { method, body: filledFields(form) });
+    const response = await call(form.getAttribute("action"), { method, body: form.querySelector("input") && new FormData(form) });
     const answer = response.status === 204 ? {} : await response.json();
     location.assign(page.replace(/{(\w+)}/, (_, field) => encodeURIComponent(answer[field])));
   } catch (error) {
