@@ -115,7 +115,7 @@ class _Reader:
         )
         if not (name := self._find("features", *dense, *csr)):
             return None
-        features = self._csr(name) if name in csr else _single(self._per_node(name, _NUMBERS))
+        features: Any = self._csr(name) if name in csr else _single(self._per_node(name, _NUMBERS))
         # One feature for each node, as in an identity matrix, is the widest that makes sense.
         if features.shape[1] > self.limits.max_nodes:
             raise self.archive.fault(name, f"has more features than {self.limits.describe('max_nodes')}")

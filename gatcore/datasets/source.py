@@ -17,7 +17,7 @@ from gatcore.limits import Limits
 Kind = Literal["npz", "parquet", "graphml", "gml", "text"]
 
 _GRAPHML = re.compile(rb"\s*<(\?xml|!--|!DOCTYPE|graphml)")
-_GML = re.compile(rb"(^|[\r\n])\s*graph\s*\[")
+_GML = re.compile(rb'(^|[\r\n]|" )\s*graph\s*\[')
 
 
 @dataclass(frozen=True)

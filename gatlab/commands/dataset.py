@@ -115,6 +115,8 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(
         no_args_is_help=True, rich_markup_mode=None, help="Add, list, show and remove graphs."
     )
-    for name, command in {"add": add, "list": list_datasets, "show": show, "remove": remove}.items():
-        group.command(name)(command)
+    group.command()(add)
+    group.command("list")(list_datasets)
+    group.command()(show)
+    group.command()(remove)
     app.add_typer(group, name="dataset")

@@ -1,6 +1,7 @@
 """Reading an edge table into positions in the node table."""
 
 from collections.abc import Container
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -47,9 +48,9 @@ def read_edges(
         positions = {node: position for position, node in enumerate(in_natural_order(set(ends.ids)))}
     else:
         positions = nodes.positions
-        if unknown := {node for node in ends.ids if node not in positions}:
-            raise _bad_end(table, columns, unknown, f"which is not an id in {nodes.origin}")
-    position_of = np.fromiter(map(positions.__getitem__, ends.ids), np.int32, len(ends.ids))
+    position_of = np.fromiter(map(positions.get, ends.ids, repeat(-1)), np.int32, len(ends.ids))
+    if nodes and (unknown := {ends.ids[code] for code in np.flatnonzero(position_of < 0)}):
+        raise _bad_end(table, columns, unknown, f"which is not an id in {nodes.origin}")
     return Edges(position_of[ends.sources], position_of[ends.targets], positions)
 
 
@@ -74,17 +75,16 @@ def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
 
 
 def _possible_ends(table: Table) -> list[int]:
-    if table.has_header:
-        return [
-            at
-            for at, name in enumerate(table.columns)
-            if not is_row_number(name) and simplified(name) not in names.EDGE_EXTRAS
-        ]
-    columns = next(table.batches()).columns
-    filled = [at for at, cells in enumerate(columns) if any(cells)]
-    # A first column that counts 0, 1, 2 is a pandas index, or the sources of a path.
-    counts_rows = len(columns[0]) > 2 and all(cell == str(row) for row, cell in enumerate(columns[0]))
-    return filled if counts_rows and not any("." in cell for cell in columns[-1]) else filled[:2]
+    if not table.has_header:
+        columns = table.sample()
+        filled = [at for at, cells in enumerate(columns) if any(cells)]
+        third_may_be_ids = len(filled) > 2 and not set(".{") & set("".join(columns[filled[2]]))
+        return filled if third_may_be_ids and names.counts_rows(columns[0]) else filled[:2]
+    simple = [simplified(name) for name in table.columns]
+    # With a column `id` and no usual names for the ends, this is more likely a node table.
+    if "id" in simple:
+        return []
+    return [at for at, name in enumerate(simple) if not is_row_number(name) and name not in names.EDGE_EXTRAS]
 
 
 def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: ImportOptions) -> None:

@@ -99,7 +99,7 @@ def _commonest_delimiter(lines: list[str], readings: dict[str, list[Row]]) -> st
         return " "
     split = {delimiter: sum(len(row.cells) > 1 for row in rows) for delimiter, rows in readings.items()}
     best = max((delimiter for delimiter in DELIMITERS if delimiter != " "), key=split.__getitem__)
-    if 2 * split[best] >= len(readings[best]):
+    if 2 * split[best] >= len(readings[best]) > 0:
         return best
     return " " if 2 * split[" "] >= len(spaced) else ","
 

@@ -1,6 +1,7 @@
 """The usual names of columns, best first, in the spelling that `simplified` gives."""
 
 import re
+from collections.abc import Sequence
 
 from gatcore.datasets.splits import PARTS, TRAIN, UNUSED, VAL
 
@@ -27,7 +28,7 @@ _ENDS = (
 _SUFFIXES = ("", "id", "node", "nodeid")
 SOURCE = tuple(source + suffix for suffix in _SUFFIXES for source, _ in _ENDS)
 TARGET = tuple(target + suffix for suffix in _SUFFIXES for _, target in _ENDS)
-EDGE_EXTRAS = ("weight", "value", "type", "label", "id", "edgeid", "time", "timestamp")
+EDGE_EXTRAS = ("weight", "value", "type", "label", "edgeid", "time", "timestamp")
 
 NEVER_FEATURES = {*ID, "title", "class", "classlabel", "label", "labels", "nodelabel", "target"}
 """Names and spare labels: as features, they would give the answer away or mean nothing."""
@@ -49,3 +50,8 @@ def simplified(name: str) -> str:
 def is_row_number(name: str) -> bool:
     """What pandas, R and spreadsheets call the column that numbers the rows."""
     return re.fullmatch(r"|unnamed\d*|index|indexlevel0|level0", simplified(name)) is not None
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether a column with no name goes 0, 1, 2, as a pandas index does. So might real ids."""
+    return len(cells) > 1 and all(cell == str(row) for row, cell in enumerate(cells))

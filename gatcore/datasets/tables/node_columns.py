@@ -84,15 +84,22 @@ def _guess_id(table: Table, taken: list[int | None]) -> int:
         raise table.source.fault(
             f"none of the columns {listed(table.columns)} is called 'id'. Name the ids with id_column"
         )
+    if not table.has_header and 1 in free and _may_be_index_and_ids(*table.sample()[:2]):
+        raise table.source.fault(
+            "it has no header, and its first column could be the ids or a row number before them. "
+            "Add a header such as 'id,label', or set id_column to 1"
+        )
     return 0
+
+
+def _may_be_index_and_ids(first: Sequence[str], second: Sequence[str]) -> bool:
+    return names.counts_rows(first) and len(set(second)) == len(second) > 2 and all(map(str.isdigit, second))
 
 
 def _first_values(table: Table, taken: list[int | None]) -> dict[int, set[str]]:
     """The values near the top of each free column that has any."""
-    batch = next(table.batches(), None)
-    values = (
-        {at: set(map(str.strip, batch.columns[at])) - {""} for at in _others(table, taken)} if batch else {}
-    )
+    sample = table.sample()
+    values = {at: set(map(str.strip, sample[at])) - {""} for at in _others(table, taken)}
     return {at: found for at, found in values.items() if found}
 
 

@@ -105,7 +105,9 @@ def _parts(table: Table, batch: Batch, columns: NodeColumns) -> list[int]:
         return _translate(table, batch, columns.split, names.SPLIT_WORDS, "train, val, test or empty")
     parts = [UNUSED] * len(batch.lines)
     for column, part in columns.masks.items():
-        for row in np.flatnonzero(_translate(table, batch, column, dict(_MASK_WORDS), "true or false")):
+        for row in np.flatnonzero(
+            _translate(table, batch, column, dict(_MASK_WORDS), "true or false")
+        ).tolist():
             if parts[row] != UNUSED:
                 raise table.fault(
                     batch.lines[row], f"the node is in {table.title(column)} and in another mask"
@@ -150,17 +152,21 @@ def _is_fraction(text: str) -> bool:
 
 def _likely_labels(table: Table, columns: NodeColumns) -> str:
     """Columns whose first values repeat and are no fractions: words first, then those with the fewest."""
-    batch = next(table.batches())
+    sample = table.sample()
     ranked = []
     for at in set(range(len(table.columns))) - {columns.id, columns.label, columns.split, *columns.masks}:
-        counts = Counter(filter(None, map(str.strip, batch.columns[at])))
+        counts = Counter(filter(None, map(str.strip, sample[at])))
         if 1 < len(counts) < counts.total() and not any(map(_is_fraction, counts)):
             ranked.append((all(map(is_number, counts)), len(counts), at))
     return listed((table.columns[at] for *_, at in sorted(ranked)), most=5)
 
 
 def _report_columns(table: Table, columns: NodeColumns, features: list[int], report: Report) -> None:
-    roles = {"id": [columns.id], "label": [columns.label], "split": [columns.split, *columns.masks]}
+    roles: dict[str, list[int | None]] = {
+        "id": [columns.id],
+        "label": [columns.label],
+        "split": [columns.split, *columns.masks],
+    }
     for role, found in roles.items():
         if titles := [table.columns[at] for at in found if at is not None]:
             report.columns[role] = ", ".join(titles)

@@ -82,6 +82,7 @@ def test_gives_the_clean_result(imports, save):
     [
         ("# Directed graph\n# ToNodeId\tFromNodeId\n1\t2\n", {("2", "1")}),
         ("1 2 {'weight': 4, 'kind': 'x'}\n", {("1", "2")}),
+        ("0 1 {}\n1 2 {}\n", {("0", "1"), ("1", "2")}),
         ("citing,cited\n1,2\n", {("1", "2")}),
         (",0,1\n0,5,6\n", {("5", "6")}),
         ("b,a\n", {("b", "a")}),
@@ -134,6 +135,9 @@ def test_node_tables_with_unusual_first_rows(imports, nodes, edges, ids):
         ({"nodes": NODES.encode("utf-16")}, "not UTF-8"),
         ({"nodes": gzip.compress(NODES.encode())[:-12]}, "damaged or cut short"),
         ({"nodes": ""}, "empty"),
+        ({"nodes": "0,2,x\n1,0,y\n2,1,x\n", "edges": "0,1\n"}, "could be the ids or a row number"),
+        ({"nodes": None, "edges": "0,5,6,0.5\n1,6,7,1.5\n"}, "not clear which of the columns"),
+        ({"nodes": None, "edges": "id,f,g\na,1,2\nb,3,4\n"}, "not clear which of the columns"),
         ({"nodes": "# nothing yet\n"}, "no rows"),
         ({"nodes": None, "edges": "person,friend\nann,bob\nbob,cy\n"}, "could be a header or an edge"),
         ({"nodes": None, "edges": "src,dst\n-,-\n1,2\n2,3\n"}, "line 2: '-', '-' could be a header"),
