@@ -168,18 +168,22 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, a, b, c)
 
 
 maximum = instruction(floats, floats, floats)(_maximum)
+minimum = instruction(floats, floats, floats)(_minimum)
 multiply_add = instruction(floats, floats, floats, floats)(_multiply_add)
 
 
 @instruction(floats, floats, floats, floats)
 def clamp(builder: Any, x: Any, low: Any, high: Any) -> Any:
-    x = _maximum(builder, x, low)
-    return builder.select(builder.fcmp_ordered("<", x, high), x, high)
+    return _minimum(builder, _maximum(builder, x, low), high)
 
 
 def _reduce(builder: Any, x: Any, combine: Any) -> Any:
@@ -199,6 +203,11 @@ def total(builder: Any, x: Any) -> Any:
 @instruction(types.float32, floats)
 def largest(builder: Any, x: Any) -> Any:
     return _reduce(builder, x, _maximum)
+
+
+@instruction(types.float32, floats)
+def smallest(builder: Any, x: Any) -> Any:
+    return _reduce(builder, x, _minimum)
 
 
 # Far enough above float32's subnormals that products with the result stay clear of them too.

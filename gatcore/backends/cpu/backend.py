@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -13,10 +12,10 @@ from gatcore.backends.cpu.kernels import Scratch, attend_rows, sum_rows
 from gatcore.backends.cpu.neighbourhoods import GROUPS, Layout, aligned_zeros
 from gatcore.backends.cpu.terms import tabulate
 from gatcore.backends.interface import Backend, HeadResult, Problem
+from gatcore.backends.tiled import interleave, split
 from gatcore.backends.totals import TOTALS, histogram_sample, summarise
 from gatcore.graphs import Graph, HashedGraph
 from gatcore.runtime import Progress, ignore_progress
-from gatcore.scores import Head, PairScore
 
 # A block takes a few milliseconds. Its size decides the order of float64 sums, so only the graph sets it.
 BLOCK_PAIRS = 1 << 22
@@ -46,11 +45,11 @@ class CpuBackend:
         return results
 
     def outputs(self, problem: Problem, rows: Integers) -> Floats:
-        fused, tiled = _split(problem)
+        fused, tiled = split(problem)
         outputs = self._run(fused, rows, np.empty(0, bool), 0, ignore_progress)[0]
         if not tiled.heads:
             return outputs
-        return np.array(_interleave(problem.heads, list(outputs), list(_reference().outputs(tiled, rows))))
+        return np.array(interleave(problem.heads, list(outputs), list(_reference().outputs(tiled, rows))))
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
         layout = Layout(graph, graph.labels if isinstance(graph, HashedGraph) else np.zeros(graph.nodes, int))
@@ -64,7 +63,7 @@ class CpuBackend:
         return sums
 
     def _attend(self, problem: Problem, progress: Progress) -> list[HeadResult]:
-        fused, tiled = _split(problem)
+        fused, tiled = split(problem)
         sample = histogram_sample(problem.graph)
         binned = np.zeros(problem.graph.nodes, bool)
         binned[slice(None) if sample is None else sample] = True
@@ -75,7 +74,7 @@ class CpuBackend:
         results = [HeadResult(output, summarise(sums, head, sample)) for output, sums, head in parts]
         if not tiled.heads:
             return results
-        return _interleave(problem.heads, results, _reference().attend([tiled], progress)[0])
+        return interleave(problem.heads, results, _reference().attend([tiled], progress)[0])
 
     def _run(
         self, problem: Problem, rows: Integers, binned: Mask, totals_size: int, progress: Progress
@@ -93,7 +92,7 @@ class CpuBackend:
 
         def run_block(span: Span) -> Floats:
             near = layout.neighbourhood(len(columns))
-            scratch = Scratch(aligned_zeros(1, near.columns.shape[1])[0], np.zeros((GROUPS, 4)))
+            scratch = Scratch(aligned_zeros(1, near.columns.shape[1])[0], np.zeros(GROUPS))
             block_totals = np.zeros(totals.shape)
             attend_rows(sources, heads, rows, binned, near, scratch, outputs, span, block_totals)
             return block_totals
@@ -118,20 +117,6 @@ def _blocks(graph: Graph, rows: int) -> list[Span]:
     else:
         step = max(BLOCK_EDGES * graph.nodes // (len(graph.indices) + graph.nodes), 1)
     return list(pairwise([*range(0, rows, step), rows]))
-
-
-def _is_tiled(head: Head) -> bool:
-    return isinstance(head.score, PairScore)
-
-
-def _split(problem: Problem) -> tuple[Problem, Problem]:
-    """The heads for the fused kernel, and those for the tiled torch path."""
-    fused = [head for head in problem.heads if not _is_tiled(head)]
-    return replace(problem, heads=fused), replace(problem, heads=list(filter(_is_tiled, problem.heads)))
-
-
-def _interleave(heads: Sequence[Head], fused: list[Result], tiled: list[Result]) -> list[Result]:
-    return [(tiled if _is_tiled(head) else fused).pop(0) for head in heads]
 
 
 def _reference() -> Backend:

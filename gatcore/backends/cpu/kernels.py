@@ -12,28 +12,28 @@ from gatcore.arrays import Floats, Integers, Mask
 from gatcore.backends import totals as at
 from gatcore.backends.cpu.jit import inlined, kernel
 from gatcore.backends.cpu.neighbourhoods import GROUPS, SELF, UNLABELLED, Neighbourhood, Sources, gather
+from gatcore.backends.cpu.runs import RUN, count_above, pad, plain_sum, scatter
 from gatcore.backends.cpu.terms import HIGH, LOW, SLOPE, WEIGHT, HeadTable
 from gatcore.simd.lanes import (
     LANES,
     clamp,
-    count,
     exp,
-    first,
     largest,
     load_padded,
     maximum,
+    minimum,
     multiply_add,
+    smallest,
     splat,
     store_padded,
     total,
-    where,
 )
 from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 
-RUN = 128 * LANES
-"""A float32 sum moves into float64 after this many terms, so its error does not grow with the degree."""
+# Below every score, yet finite, so that its weight of 0 times it is not NaN.
+_NO_SCORE = -1e38
 
-MASS, SCATTER, CALLED, UNIFORM = range(4)
+Extremes = tuple[float, float]
 
 
 class Scratch(NamedTuple):
@@ -41,9 +41,8 @@ class Scratch(NamedTuple):
 
     weights: Floats
     """The scores, then γ up to a factor. Laid out as a column of the `Neighbourhood`."""
-    sums: Floats
-    """For each group: the weights' sum and their squared deviations, and the edges called intra-class and
-    found uniform. Shape (GROUPS, 4), by MASS, SCATTER, CALLED and UNIFORM."""
+    masses: Floats
+    """Each group's sum of weights."""
 
 
 @kernel
@@ -64,31 +63,40 @@ def attend_rows(
     """
     for k in range(*span):
         target = rows[k]
+        label = sources.labels[target]
         gather(sources, target, near)
         size = 0
         for group in range(GROUPS):
             size += near.stops[group] - near.starts[group]
         log_size = math.log(size)
+
         for head in range(len(outputs)):
+            sign, offset = heads.edge_signs[head], heads.offsets[head, target]
             constant = heads.term_starts[head] == heads.term_starts[head + 1]
+            scores = (0.0, 0.0) if constant else _score(heads, head, target, near, scratch.weights)
+            if totals.size and sign and label >= 0:
+                _add_calls(totals[head], label, sign, offset, scores, near, scratch.weights)
+
             if constant:
-                message, scale, entropy = (
-                    _weigh_equally(heads, head, target, near, scratch),
-                    1 / size,
-                    log_size,
-                )
+                message = _weigh_equally(near, scratch.masses)
+                scale, entropy, weights = 1 / size, log_size, (1.0, 1.0)
+            elif heads.softmax[head]:
+                message, mass, weighted_score = _weigh(True, scores[1], near, scratch)
+                scale, entropy = 1 / mass, math.log(mass) - weighted_score / mass
+                weights = math.exp(scores[0] - scores[1]), 1.0
             else:
-                peak = _score(heads, head, target, near, scratch.weights)
-                message, scale, entropy = _weigh(heads, head, target, peak, near, scratch)
+                message = _weigh(False, -offset, near, scratch)[0]
+                scale, entropy, weights = 1.0, 0.0, (scores[0] + offset, scores[1] + offset)
             outputs[head, k] = message * scale
-            if not totals.size:
-                continue
-            if not constant:
-                _measure_spread(scale * size, near, scratch)
-            label = sources.labels[target]
-            _add_row(totals[head], label, size, scale, entropy / log_size, near, scratch.sums)
-            if binned[target] and label >= 0:
-                _add_histogram(totals[head], label, constant, scale * size, near, scratch.weights)
+
+            if totals.size:
+                if size > 1:
+                    totals[head, at.ENTROPY] += entropy / log_size
+                    totals[head, at.CONNECTED] += 1
+                _add_uniform(totals[head], scale * size, weights, near, scratch.weights)
+                if binned[target] and label >= 0:
+                    _add_histogram(totals[head], label, scale * size, weights, near, scratch.weights)
+                _add_moments(totals[head], label, scale, weights, near, scratch)
 
 
 @kernel
@@ -97,76 +105,58 @@ def sum_rows(sources: Sources, near: Neighbourhood, sums: Floats, span: tuple[in
     for target in range(*span):
         gather(sources, target, near)
         for column in range(sums.shape[1]):
-            sums[target, column] = _neighbour_sum(near, column)
+            result = 0.0
+            for group in range(SELF):
+                result += plain_sum(near.columns[column], near.starts[group], near.stops[group])
+            sums[target, column] = result
 
 
 @inlined
-def _neighbour_sum(near: Neighbourhood, column: int) -> float:
-    result = 0.0
-    for group in range(SELF):
-        stop = near.stops[group]
-        for run in range(near.starts[group], stop, RUN):
-            partial = splat(0)
-            for place in range(run, min(run + RUN, stop), LANES):
-                partial += where(first(stop - place), load_padded(near.columns, (column, place)), 0)
-            result += total(partial)
-    return result
-
-
-@inlined
-def _weigh_equally(heads: HeadTable, head: int, target: int, near: Neighbourhood, scratch: Scratch) -> float:
-    """A constant score needs only counts. Returns Σ z."""
-    called = heads.edge_signs[head] * heads.offsets[head, target] > 0
-    for group in range(GROUPS):
-        size = near.stops[group] - near.starts[group]
-        scratch.sums[group, MASS] = scratch.sums[group, UNIFORM] = size
-        scratch.sums[group, SCATTER] = 0
-        scratch.sums[group, CALLED] = size * called
-    return _neighbour_sum(near, 0) + float(near.columns[0, near.starts[SELF]])
-
-
-@inlined
-def _score(heads: HeadTable, head: int, target: int, near: Neighbourhood, scores: Floats) -> float:
-    """Write the scores without the target's offset, which a softmax ignores. Returns the largest."""
-    peak = splat(-np.inf)
+def _score(heads: HeadTable, head: int, target: int, near: Neighbourhood, scores: Floats) -> Extremes:
+    """Write the scores without the target's offset, which a softmax ignores."""
+    least = most = splat(0)
     for term in range(heads.term_starts[head], heads.term_starts[head + 1]):
         column, own = heads.term_columns[term], heads.coefficients[term]
         slope, weight = splat(own[SLOPE, target]), splat(own[WEIGHT, target])
         low, high = splat(own[LOW, target]), splat(own[HIGH, target])
         adding = term > heads.term_starts[head]
-        peak = splat(-np.inf)
+        least, most = splat(np.inf), splat(-np.inf)
         for group in range(GROUPS):
-            stop = near.stops[group]
-            for place in range(near.starts[group], stop, LANES):
+            for place in range(near.starts[group], near.stops[group], LANES):
                 x = load_padded(near.columns, (column, place))
                 score = multiply_add(weight, clamp(x, low, high), slope * x)
                 if adding:
                     score += load_padded(scores, (place,))
                 store_padded(scores, (place,), score)
-                peak = where(first(stop - place), maximum(peak, score), peak)
-    return largest(peak)
+                least, most = minimum(least, score), maximum(most, score)
+    return float(smallest(least)), float(largest(most))
 
 
 @inlined
-def _weigh(
-    heads: HeadTable, head: int, target: int, peak: float, near: Neighbourhood, scratch: Scratch
-) -> tuple[float, float, float]:
-    """Turn scores into weights. Returns Σ weight · z, the factor from weights to γ, and γ's entropy."""
-    softmax, sign, offset = heads.softmax[head], heads.edge_signs[head], heads.offsets[head, target]
-    shift = peak if softmax else -offset
-    mass = message = weighted_score = 0.0
+def _weigh_equally(near: Neighbourhood, masses: Floats) -> float:
+    """A constant score gives every source the weight 1. Returns Σ z."""
+    message = 0.0
     for group in range(GROUPS):
+        masses[group] = near.stops[group] - near.starts[group]
+        message += plain_sum(near.columns[0], near.starts[group], near.stops[group])
+    return message
+
+
+@inlined
+def _weigh(softmax: bool, shift: float, near: Neighbourhood, scratch: Scratch) -> tuple[float, float, float]:
+    """Turn shifted scores into weights, padded with 0. Returns their sums with z, 1 and those scores."""
+    own_score = scratch.weights[near.starts[SELF]] - np.float32(shift)
+    mass = scratch.masses[SELF] = float(math.exp(own_score) if softmax else own_score)
+    message, weighted_score = mass * near.columns[0, near.starts[SELF]], mass * own_score
+    for group in range(SELF):
         stop = near.stops[group]
-        group_mass, called = 0.0, 0
+        pad(scratch.weights, stop, _NO_SCORE if softmax else shift)
+        group_mass = 0.0
         for run in range(near.starts[group], stop, RUN):
             masses = messages = weighted_scores = splat(0)
             for place in range(run, min(run + RUN, stop), LANES):
-                live = first(stop - place)
-                score = load_padded(scratch.weights, (place,))
-                if sign:
-                    called += count(live & (score * sign > -sign * offset))
-                score = score - shift
-                weight = where(live, exp(score) if softmax else score, 0)
+                score = load_padded(scratch.weights, (place,)) - shift
+                weight = exp(score) if softmax else score
                 store_padded(scratch.weights, (place,), weight)
                 masses += weight
                 messages = multiply_add(weight, load_padded(near.columns, (0, place)), messages)
@@ -174,72 +164,92 @@ def _weigh(
             group_mass += total(masses)
             message += total(messages)
             weighted_score += total(weighted_scores)
-        scratch.sums[group, MASS], scratch.sums[group, CALLED] = group_mass, called
+        scratch.masses[group] = group_mass
         mass += group_mass
-    if not softmax:
-        return message, 1.0, 0.0
-    return message, 1 / mass, math.log(mass) - weighted_score / mass
+    return message, mass, weighted_score
 
 
 @inlined
-def _measure_spread(to_relative: float, near: Neighbourhood, scratch: Scratch) -> None:
-    """Squares are taken about each group's mean: raw float32 squares would lose a small variance."""
-    low, high = splat(at.UNIFORM_LOW / to_relative), splat(at.UNIFORM_HIGH / to_relative)
+def _add_calls(
+    totals: Floats,
+    label: int,
+    sign: float,
+    offset: float,
+    extremes: Extremes,
+    near: Neighbourhood,
+    scores: Floats,
+) -> None:
+    # A score of exactly 0 is not called intra-class under either sign.
+    bound = -offset if sign > 0 else np.nextafter(-offset, np.float32(-np.inf))
+    for group in range(UNLABELLED):
+        start, stop = near.starts[group], near.stops[group]
+        pad(scores, stop, _NO_SCORE)
+        above = count_above(scores, start, stop, extremes, bound)
+        totals[at.CALLED + (group != label)] += above if sign > 0 else stop - start - above
+
+
+@inlined
+def _add_uniform(
+    totals: Floats, to_relative: float, extremes: Extremes, near: Neighbourhood, weights: Floats
+) -> None:
+    low, high = at.UNIFORM_LOW / to_relative, at.UNIFORM_HIGH / to_relative
+    edges = uniform = 0
     for group in range(SELF):
         start, stop = near.starts[group], near.stops[group]
-        mean = splat(scratch.sums[group, MASS] / max(stop - start, 1))
-        scatter, uniform = 0.0, 0
-        for run in range(start, stop, RUN):
-            squares = splat(0)
-            for place in range(run, min(run + RUN, stop), LANES):
-                weight = load_padded(scratch.weights, (place,))
-                deviation = where(first(stop - place), weight - mean, 0)
-                squares = multiply_add(deviation, deviation, squares)
-                uniform += count((weight > low) & (weight < high))
-            scatter += total(squares)
-        scratch.sums[group, SCATTER], scratch.sums[group, UNIFORM] = scatter, uniform
-
-
-@inlined
-def _add_row(
-    totals: Floats, label: int, size: int, scale: float, entropy: float, near: Neighbourhood, sums: Floats
-) -> None:
-    _add_moments(totals, at.LOOPS, 1, sums[SELF, MASS] * scale, 0.0)
-    if size > 1:
-        totals[at.ENTROPY] += entropy
-        totals[at.CONNECTED] += 1
-        totals[at.EDGES] += size - 1
-    for group in range(SELF):
-        edges = near.stops[group] - near.starts[group]
-        totals[at.UNIFORM] += sums[group, UNIFORM]
-        if edges and label >= 0 and group != UNLABELLED:
-            cell = at.PAIRS + 3 * (2 * label + group)
-            _add_moments(totals, cell, edges, sums[group, MASS] * scale, sums[group, SCATTER] * scale * scale)
-            totals[at.CALLED + (group != label)] += sums[group, CALLED]
-
-
-@inlined
-def _add_moments(totals: Floats, cell: int, edges: int, gamma_sum: float, scatter: float) -> None:
-    totals[cell] += edges
-    totals[cell + 1] += gamma_sum
-    totals[cell + 2] += gamma_sum * gamma_sum / edges + scatter
+        edges += stop - start
+        uniform += count_above(weights, start, stop, extremes, low)
+        uniform -= count_above(weights, start, stop, extremes, high)
+    totals[at.EDGES] += edges
+    totals[at.UNIFORM] += uniform
 
 
 @inlined
 def _add_histogram(
-    totals: Floats, label: int, constant: bool, to_relative: float, near: Neighbourhood, weights: Floats
+    totals: Floats, label: int, to_relative: float, extremes: Extremes, near: Neighbourhood, weights: Floats
 ) -> None:
+    """In all but a short group, a vector count for each bin in use beats an increment for each edge."""
+    to_bins = to_relative / HISTOGRAM_WIDTH
     for group in range(UNLABELLED):
-        bins = at.HISTOGRAM + HISTOGRAM_BINS * (group != label)
-        if constant:
-            totals[bins + _bin(1.0)] += near.stops[group] - near.starts[group]
+        start, stop = near.starts[group], near.stops[group]
+        bins = totals[at.HISTOGRAM + HISTOGRAM_BINS * (group != label) :]
+        if stop - start <= 2 * LANES and extremes[0] < extremes[1]:
+            for place in range(start, stop):
+                bins[_bin(weights[place] * to_bins)] += 1
             continue
-        for place in range(near.starts[group], near.stops[group]):
-            totals[bins + _bin(weights[place] * to_relative)] += 1
+        left, current = stop - start, _bin(extremes[0] * to_bins)
+        while left and current < HISTOGRAM_BINS - 1:
+            above = count_above(weights, start, stop, extremes, (current + 0.5) / to_bins)
+            bins[current] += left - above
+            left, current = above, current + 1
+        bins[current] += left
 
 
 @inlined
-def _bin(relative: float) -> int:
-    position = relative / HISTOGRAM_WIDTH + 0.5
+def _bin(position: float) -> int:
     # Written so that NaN, too, gives an index within the histogram.
-    return int(min(position, HISTOGRAM_BINS - 1)) if position > 0 else 0
+    return int(min(position + 0.5, HISTOGRAM_BINS - 1)) if position > 0 else 0
+
+
+@inlined
+def _add_moments(
+    totals: Floats, label: int, scale: float, extremes: Extremes, near: Neighbourhood, scratch: Scratch
+) -> None:
+    own = scratch.masses[SELF] * scale
+    _add_triple(totals, at.LOOPS, 1, own, own * own)
+    for group in range(UNLABELLED):
+        start, stop = near.starts[group], near.stops[group]
+        if label >= 0 and start < stop:
+            mass = scratch.masses[group]
+            mean = mass / (stop - start)
+            squares = mass * mean
+            if extremes[0] < extremes[1]:
+                squares += scatter(scratch.weights, start, stop, mean)
+            cell = at.PAIRS + 3 * (2 * label + group)
+            _add_triple(totals, cell, stop - start, mass * scale, squares * scale * scale)
+
+
+@inlined
+def _add_triple(totals: Floats, cell: int, edges: int, gammas: float, squares: float) -> None:
+    totals[cell] += edges
+    totals[cell + 1] += gammas
+    totals[cell + 2] += squares

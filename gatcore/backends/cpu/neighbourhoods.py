@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from gatcore.arrays import Floats, Integers
 from gatcore.backends.cpu.jit import OPTIONS, inlined
+from gatcore.backends.cpu.runs import pad
 from gatcore.graphs import CsrGraph, Graph, HashedGraph
 from gatcore.sampling import pair_hash
 from gatcore.simd.lanes import (
@@ -179,6 +180,10 @@ def _gather_stored(sources: StoredSources, target: int, near: Neighbourhood) -> 
 
 @inlined
 def _add_self(columns: Floats, place: int, near: Neighbourhood) -> None:
-    for column in range(len(columns)):
-        store_padded(near.columns, (column, near.starts[SELF]), splat(columns[column, place]))
+    """Also pads every group with the target, which changes no extreme of a score."""
     near.stops[SELF] = near.starts[SELF] + 1
+    for column in range(len(columns)):
+        own = columns[column, place]
+        store_padded(near.columns, (column, near.starts[SELF]), splat(own))
+        for group in range(SELF):
+            pad(near.columns[column], near.stops[group], own)

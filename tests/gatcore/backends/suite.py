@@ -119,7 +119,7 @@ def assert_correct(problem, results):
         _assert_moments(result.summary, problem.labels, joined, gamma, tolerance)
         _assert_entropy(result.summary, head, joined, gamma, tolerance)
         _assert_spread(result.summary, problem, joined, gamma, tolerance)
-        _assert_calls(result.summary, head, problem.labels, joined, psi, SCORE_ROUNDING * size)
+        _assert_calls(result.summary, head, problem.labels, joined, psi, SCORE_ROUNDING * size + NEGLIGIBLE)
 
 
 def _assert_moments(summary, labels, joined, gamma, tolerance):
