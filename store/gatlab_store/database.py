@@ -47,6 +47,12 @@ class Database:
         except exc.TimeoutError as error:
             raise DatabaseUnavailable("the database is unavailable: every connection is busy") from error
         except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlite_errorcode", None) in (
+                sqlite3.SQLITE_NOTADB,
+                sqlite3.SQLITE_CORRUPT,
+            ):
+                advice = "restore it from a backup, or move it away to start afresh"
+                raise DatabaseUnavailable(f"{self._engine.url.database} is damaged: {advice}") from error
             if not (error.connection_invalidated or isinstance(error, exc.OperationalError)):
                 raise
             cause = str(error.orig).partition("\n")[0]

@@ -46,7 +46,7 @@ def submit(
     database: Database, plan: Plan, costs: Sequence[Cost], owner: str, idempotency: Idempotency | None = None
 ) -> str:
     """Stores a job with its shards and returns its id, or that of the job which the key first made."""
-    seconds = [(plan.device == "cuda" and cost.gpu_seconds) or cost.seconds for cost in costs]
+    seconds = [cost.seconds_on(plan.device) for cost in costs]
     with database.write() as connection:
         _lock_owner(connection, owner)
         if idempotency and (earlier := _earlier_job(connection, owner, idempotency)):

@@ -63,6 +63,17 @@ def test_a_database_that_is_down_raises_one_kind_of_error():
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_damaged_file_is_named_and_left_alone(tmp_path):
+    damaged = tmp_path / "gatlab.db"
+    damaged.write_text("not a database" * 100)
+    with (
+        pytest.raises(DatabaseUnavailable, match=f"{damaged} is damaged"),
+        Database(Settings(home=tmp_path)).write(),
+    ):
+        pass
+    assert damaged.read_text() == "not a database" * 100
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [

@@ -53,6 +53,13 @@ def compute_process(server):
     return wait_for(loaded, "a compute process")[0]
 
 
+def revive(process):
+    if process.running:
+        process.thaw()
+    else:
+        process.launch()
+
+
 class Lab:
     def __init__(self, cluster):
         self.cluster, self.database = cluster, cluster.database
@@ -63,10 +70,7 @@ class Lab:
     def mend(self):
         for group in ([self.postgres, self.redis], [self.api, *self.workers]):
             for process in group:
-                if process.running:
-                    process.thaw()
-                else:
-                    process.launch()
+                revive(process)
             for process in group:
                 process.wait_until_ready()
 

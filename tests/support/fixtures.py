@@ -8,7 +8,7 @@ import os
 import pytest
 
 
-def _installed(server):
+def installed(server):
     from tests.support.servers import MissingProgram
 
     try:
@@ -24,7 +24,7 @@ def postgres():
     """Shared by the session: a test that stops it must start it again."""
     from tests.support.servers import Postgres
 
-    with _installed(Postgres) as server:
+    with installed(Postgres) as server:
         yield server
 
 
@@ -32,7 +32,7 @@ def postgres():
 def redis():
     from tests.support.servers import Redis
 
-    with _installed(Redis) as server:
+    with installed(Redis) as server:
         yield server
 
 
