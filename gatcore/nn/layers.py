@@ -91,6 +91,10 @@ class GATv2(GraphLayer):
         self.source = Projection(in_features, columns, bias)
         self.target = None if share_weights else Projection(in_features, columns, bias)
         self.a = _glorot(self.heads, width)
+        if share_weights:
+            # The sign of a now says whether like attends to like or avoids it. From mixed signs, training
+            # often settles on avoidance, a poor local optimum.
+            self.a.detach().abs_()
 
     def project(self, x: Features, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
         v = self.by_head(self.source(x))

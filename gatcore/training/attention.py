@@ -59,7 +59,9 @@ class LabelledEdges:
     def summarise(self, gamma: Floats, softmax: bool) -> HeadSummary:
         gamma = gamma.astype(np.float64)
         loops, labelled, relative = gamma[~self.proper], gamma[self.labelled], self.relative(gamma)
-        sums = [np.bincount(self.cells, weights, self.classes**2) for weights in (None, labelled, labelled**2)]
+        sums = [
+            np.bincount(self.cells, weights, self.classes**2) for weights in (None, labelled, labelled**2)
+        ]
         bins = np.minimum(relative[self.labelled] / HISTOGRAM_WIDTH + 0.5, HISTOGRAM_BINS - 1).astype(np.intp)
         uniform = ((relative >= UNIFORM_LOW) & (relative <= UNIFORM_HIGH))[self.proper]
         return HeadSummary(
@@ -67,24 +69,31 @@ class LabelledEdges:
             pairs=np.stack(sums, axis=-1).reshape(self.classes, self.classes, 3),
             entropy=self._entropy(gamma) if softmax else None,
             uniform_share=float(uniform.mean()) if len(uniform) else None,
-            histogram=np.bincount(bins + HISTOGRAM_BINS * ~self.intra, None, 2 * HISTOGRAM_BINS).reshape(2, -1),
+            histogram=np.bincount(bins + HISTOGRAM_BINS * ~self.intra, None, 2 * HISTOGRAM_BINS).reshape(
+                2, -1
+            ),
         )
 
     def _entropy(self, gamma: Floats) -> float | None:
         has_choice = self.sizes > 1
         entropies = np.bincount(self.targets, entr(gamma), len(self.sizes))[has_choice]
-        return min(float((entropies / np.log(self.sizes[has_choice])).mean()), 1.0) if len(entropies) else None
+        return (
+            min(float((entropies / np.log(self.sizes[has_choice])).mean()), 1.0) if len(entropies) else None
+        )
 
     def rank_reversals(self, scores: Scores, generator: np.random.Generator) -> list[float | None]:
         """For each head, the share of sampled pairs of queries that order a pair of keys in opposite ways.
 
         A GAT head gives exactly 0 in floating point too: rounded addition and LeakyReLU are both monotone.
         """
-        queries, keys = (np.flatnonzero(np.bincount(end[self.proper])) for end in (self.targets, self.sources))
+        queries, keys = (
+            np.flatnonzero(np.bincount(end[self.proper])) for end in (self.targets, self.sources)
+        )
         if min(len(queries), len(keys)) < 2:
             return [None] * scores.u.shape[1]
         query_pairs, key_pairs = (
-            torch.tensor(_distinct_pairs(nodes, generator), device=scores.u.device) for nodes in (queries, keys)
+            torch.tensor(_distinct_pairs(nodes, generator), device=scores.u.device)
+            for nodes in (queries, keys)
         )
         first, second = (
             torch.sign(pair_scores(scores, key_pairs[0], query) - pair_scores(scores, key_pairs[1], query))

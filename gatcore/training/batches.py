@@ -56,7 +56,9 @@ class Loader:
         while True:
             chosen = generator.choice(permutations, size)
             labels = dictionary.lookup_labels(chosen)
-            yield Batch(self.features(dictionary.lookup_features(chosen)), graph, self.targets(labels, labels >= 0))
+            yield Batch(
+                self.features(dictionary.lookup_features(chosen)), graph, self.targets(labels, labels >= 0)
+            )
 
 
 def edge_index(graph: CsrGraph) -> Tensor:

@@ -48,7 +48,9 @@ def start_from_construction(network: Network, data: TrainedCsbm, gain: float) ->
     readout.weight[:, :: layer.width] = torch.tensor([[-1], [1]]) * _sign(data) / (data.sigma * layer.heads)
 
 
-def edge_calls(psi: Floats, gamma: Floats, head: HeadRecord, edges: LabelledEdges, data: TrainedCsbm) -> Metrics:
+def edge_calls(
+    psi: Floats, gamma: Floats, head: HeadRecord, edges: LabelledEdges, data: TrainedCsbm
+) -> Metrics:
     """One head's edge accuracies, as the fixed models report them, and its `edge_auc`.
 
     A softmax ignores any constant added to a target's scores, so training need not put the classes on

@@ -91,7 +91,9 @@ def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
         weights += maps * inputs * count * width + 2 * count * width * score_width
         activations += nodes * (channels * (5 + 2 * maps) + 8 * count)
         step_seconds += 5e-4 + maps * input_values * count * width * 8e-11 + nodes * channels * 1e-8
-        step_seconds += nodes * count * width * score_width * 2e-10 + input_values * 5e-9 * (model.dropout > 0)
+        step_seconds += nodes * count * width * score_width * 2e-10 + input_values * 5e-9 * (
+            model.dropout > 0
+        )
         if layer < model.depth:
             step_seconds += edges * count * (8e-9 + 2e-9 * math.ceil((width + score_width) / 16))
         inputs, input_values = count * width, nodes * count * width

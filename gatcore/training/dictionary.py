@@ -33,7 +33,9 @@ def draw_permutations(k: int, seed: int, trial: int) -> Permutations:
     identities = np.tile(np.arange(k), (DRAWN_PERMUTATIONS, 1))
     distinct = np.unique(seeds.generator(seed, trial, "labels").permuted(identities, axis=1), axis=0)
     key = seeds.key(seed, trial, "split").to_bytes(8, "little")
-    ranked = np.array(sorted(distinct.tolist(), key=lambda row: hashlib.blake2b(bytes(row), key=key).digest()))
+    ranked = np.array(
+        sorted(distinct.tolist(), key=lambda row: hashlib.blake2b(bytes(row), key=key).digest())
+    )
     tenth = math.ceil(len(ranked) / 10)
     return Permutations(train=ranked[2 * tenth :], val=ranked[:tenth], test=ranked[tenth : 2 * tenth])
 

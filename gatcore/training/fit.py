@@ -82,7 +82,9 @@ def make_optimiser(network: Network, training: Training) -> torch.optim.Optimize
     # Decay would pull L-CAT's λ towards ½, which is no simpler a model than any other.
     groups = [
         {
-            "params": [p for name, p in network.named_parameters() if name.endswith("lambda_logits") == exempt],
+            "params": [
+                p for name, p in network.named_parameters() if name.endswith("lambda_logits") == exempt
+            ],
             "weight_decay": 0 if exempt else training.weight_decay,
         }
         for exempt in (False, True)

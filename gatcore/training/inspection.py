@@ -35,7 +35,9 @@ class Inspection:
 
 
 @torch.no_grad()
-def inspect(network: Network, x: Features, graph: Neighbourhoods, task: Task, point: Point, trial: int) -> Inspection:
+def inspect(
+    network: Network, x: Features, graph: Neighbourhoods, task: Task, point: Point, trial: int
+) -> Inspection:
     data, ends = point.data, graph.edges()
     classes = len(task.class_names)
     lookup = isinstance(data, DictionaryLookup)
@@ -45,7 +47,10 @@ def inspect(network: Network, x: Features, graph: Neighbourhoods, task: Task, po
     found = Inspection(edges)
     for index, (layer, given) in enumerate(zip(network.layers, network.layer_inputs(x, graph), strict=True)):
         assert isinstance(layer, GraphLayer)
-        gammas, scores = layer.coefficients(given, graph).gamma.T.cpu().numpy(), layer.project(given, graph)[0]
+        gammas, scores = (
+            layer.coefficients(given, graph).gamma.T.cpu().numpy(),
+            layer.project(given, graph)[0],
+        )
         reversals = edges.rank_reversals(scores, seeds.generator(point.seed, trial, "rank reversals"))
         calls_edges = isinstance(layer, GATv2 | MLPGAT) and len(network.layers) == 1 and classes == 2
         psi = pair_scores(scores, *ends).T.cpu().numpy() if calls_edges else None
@@ -70,5 +75,7 @@ def inspect(network: Network, x: Features, graph: Neighbourhoods, task: Task, po
 def _last_lookup(gamma: Floats, edges: LabelledEdges) -> list[list[float]]:
     """γ by query and key in the last graph, which is a test graph."""
     k = edges.classes
-    matrix: list[list[float]] = gamma[edges.proper][-k * k :].astype(np.float64).round(5).reshape(k, k).tolist()
+    matrix: list[list[float]] = (
+        gamma[edges.proper][-k * k :].astype(np.float64).round(5).reshape(k, k).tolist()
+    )
     return matrix

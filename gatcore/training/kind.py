@@ -35,7 +35,10 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
         raise spec_error("/data/name", "training needs a dataset with labelled nodes of two or more classes")
     extent = extent_of(data, facts)
     check_nodes(extent.nodes, limits, "/data/n" if isinstance(data, DrawnSplit) else "/data")
-    if isinstance(data, TrainedCsbm | TrainedDataset) and extent.edges > extent.nodes * (extent.nodes - 1) + 1:
+    if (
+        isinstance(data, TrainedCsbm | TrainedDataset)
+        and extent.edges > extent.nodes * (extent.nodes - 1) + 1
+    ):
         raise spec_error("/data/edge_noise", "asks for more new edges than there are unjoined pairs")
     return trial_cost(point, extent)
 
@@ -45,7 +48,9 @@ def _check_model(model: ModelOptions, data: DataSpec, at: str) -> None:
         if not isinstance(data, Contextual):
             raise spec_error(at, f"amp_bp applies only to the contextual source, not to {data.source}")
     elif _has_no_labels(data):
-        raise spec_error("/data/train_fraction", f"must be above 0, or {model.type} has nothing to learn from")
+        raise spec_error(
+            "/data/train_fraction", f"must be above 0, or {model.type} has nothing to learn from"
+        )
     two_classes = isinstance(data, TrainedCsbm) and data.classes == 2
     if isinstance(model, Constructible) and model.init == "ansatz" and not two_classes:
         raise spec_error(f"{at}/init", "'ansatz' applies only to csbm with two classes")
@@ -54,7 +59,9 @@ def _check_model(model: ModelOptions, data: DataSpec, at: str) -> None:
 def _predict(point: Point, model: ModelOptions) -> dict[str, Prediction]:
     data = point.data
     if model.type == "gat":
-        return {"rank_reversals": Prediction(value=0.0, kind="exact", source="Brody et al., static attention")}
+        return {
+            "rank_reversals": Prediction(value=0.0, kind="exact", source="Brody et al., static attention")
+        }
     if isinstance(data, Contextual) and _has_no_labels(data) and data.detectability < 1:
         return {"overlap": Prediction(value=0.0, kind="asymptotic", source="Deshpande et al.")}
     return {}

@@ -6,7 +6,9 @@ from scipy import sparse
 from gatcore.graphs import CsrGraph
 
 
-def add_random_edges(graph: CsrGraph, share: float, directed: bool, generator: np.random.Generator) -> CsrGraph:
+def add_random_edges(
+    graph: CsrGraph, share: float, directed: bool, generator: np.random.Generator
+) -> CsrGraph:
     """Adds `share` times as many edges as there are, drawn uniformly from the unjoined pairs."""
     if not share:
         return graph

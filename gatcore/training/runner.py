@@ -82,7 +82,10 @@ class Trial:
         return network.to(self.runtime.device)
 
     def lessons(self, model: Mlp, training: Training) -> Lessons:
-        task, loader = self.task, Loader(self.runtime.device, isinstance(model, GraphModel) and model.self_loops)
+        task, loader = (
+            self.task,
+            Loader(self.runtime.device, isinstance(model, GraphModel) and model.self_loops),
+        )
         whole, validation = loader.whole(task), loader.targets(task.labels, task.split.val)
         if task.permutations is None or training.batch_size is None:
             return Lessons(repeat(whole), 1, whole, validation)
@@ -110,7 +113,9 @@ class Trial:
             record["heads"] = found.heads
             record["metrics"] |= found.metrics
             if found.gammas:
-                packed = pack_edges(found.edges.sources, found.edges.targets, found.gammas, self.task.node_ids)
+                packed = pack_edges(
+                    found.edges.sources, found.edges.targets, found.gammas, self.task.node_ids
+                )
                 self._keep(model, "edges", packed)
         if self.index == 0 and "weights" in self.point.keep:
             self._keep(model, "weights", pack_network(network))

@@ -38,7 +38,9 @@ class TrainedCsbm(DrawnSplit, Csbm):
     @model_validator(mode="after")
     def _fits_its_classes(self) -> Self:
         if self.proportions is not None and len(self.proportions) != self.classes:
-            raise FieldError("proportions", f"has {len(self.proportions)} entries, but classes is {self.classes}")
+            raise FieldError(
+                "proportions", f"has {len(self.proportions)} entries, but classes is {self.classes}"
+            )
         if self.d < self.classes - 1:
             raise FieldError("d", f"{self.classes} classes need {self.classes - 1} dimensions, not {self.d}")
         if (self.classes > 2 or self.proportions) and self.n * min(self.shares) < 1:
