@@ -93,7 +93,11 @@ def wait_for_last_command(home: Path) -> TextIO:
 @contextmanager
 def local_service() -> Iterator[LocalService]:
     """The service that holds GATLAB_HOME, or else one that runs for the duration of the block."""
-    home = read_settings().home
+    settings = read_settings()
+    if not settings.embedded:
+        # A temporary server would open the shared database, without tokens, to every user of this machine.
+        raise StartError("GATLAB_DATABASE_URL is set, so there is no embedded service: set GATLAB_URL too")
+    home = settings.home
     with _open(home, _COMMANDS_LOCK) as commands:
         fcntl.flock(commands, fcntl.LOCK_SH)
         started: subprocess.Popen[bytes] | None = None

@@ -2,57 +2,72 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from http import HTTPMethod
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+import anyio.to_thread
+from fastapi.concurrency import run_in_threadpool
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gatlab_api.service import Service
 from gatlab_store import queries
-from gatlab_store.errors import DatabaseUnavailable
 
 log = logging.getLogger("gatlab_api.requests")
 
 
-def components(service: Service) -> dict[str, bool]:
-    """Whether each thing that the API depends on answers."""
-    broker = service.reconciler.broker_is_up()
-    try:
-        queries.ping(service.database)
-    except DatabaseUnavailable:
-        return {"database": False, "broker": broker}
-    return {"database": True, "broker": broker}
+_PROBE_SECONDS = 5
+
+
+async def components(service: Service) -> dict[str, bool]:
+    """Whether each thing that the API depends on answers in time. A frozen database raises no error."""
+    probes = {
+        "database": partial(queries.answers, service.database),
+        "broker": service.reconciler.broker_is_up,
+    }
+    up = dict.fromkeys(probes, False)
+    for name, probe in probes.items():
+        with anyio.move_on_after(_PROBE_SECONDS):
+            # With a limiter of its own, a probe does not queue behind requests that hang on the database.
+            limiter = anyio.CapacityLimiter(1)
+            up[name] = await anyio.to_thread.run_sync(probe, abandon_on_cancel=True, limiter=limiter)
+    return up
 
 
 class Metrics:
     def __init__(self, service: Service) -> None:
-        self.registry = CollectorRegistry()
+        self._service = service
+        self._registry = CollectorRegistry()
         labels = ["method", "route"]
         self.requests = Counter(
-            "gatlab_http_requests", "Requests answered.", [*labels, "status"], registry=self.registry
+            "gatlab_http_requests", "Requests answered.", [*labels, "status"], registry=self._registry
         )
         self.seconds = Histogram(
-            "gatlab_http_request_seconds", "Time to answer, waits included.", labels, registry=self.registry
+            "gatlab_http_request_seconds", "Time to answer, waits included.", labels, registry=self._registry
         )
-        self.registry.register(_Deployment(service))
-        ProcessCollector(registry=self.registry)
+        ProcessCollector(registry=self._registry)
+
+    async def scrape(self) -> bytes:
+        up = await components(self._service)
+        backlog = await run_in_threadpool(queries.backlog, self._service.database) if up["database"] else None
+        return generate_latest(self._registry) + generate_latest(_Deployment(up, backlog))
 
 
+@dataclass
 class _Deployment(Collector):
     """Read from the database at each scrape, so any API process speaks for the whole deployment."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    up: Mapping[str, bool]
+    backlog: queries.Backlog | None
 
     def collect(self) -> Iterator[Metric]:
-        up = components(self._service)
-        yield _gauges("gatlab_up", "Whether the component answers.", "component", up)
-        if not up["database"]:
+        yield _gauges("gatlab_up", "Whether the component answers.", "component", self.up)
+        if (backlog := self.backlog) is None:
             return
-        backlog = queries.backlog(self._service.database)
         yield _gauges("gatlab_jobs", "Stored jobs.", "status", backlog.jobs)
         yield _gauges("gatlab_worker_slots", "Slots of live workers.", "device", backlog.slots)
         yield GaugeMetricFamily("gatlab_running_shards", "Shards being computed.", backlog.running_shards)
@@ -64,7 +79,7 @@ class _Deployment(Collector):
         )
 
 
-def _gauges(name: str, meaning: str, label: str, values: dict[str, int] | dict[str, bool]) -> Metric:
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, int]) -> Metric:
     family = GaugeMetricFamily(name, meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

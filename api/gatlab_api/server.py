@@ -1,8 +1,11 @@
 """Running the API, with the reconciler and, in embedded mode, a worker."""
 
+import asyncio
 import logging
+import os
 import signal
 import socket
+import threading
 from contextlib import ExitStack, closing
 
 import uvicorn
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 2
 """How long requests may go on after a signal. With the worker's own stop, it fits in 5 s."""
+_LAST_WORDS_SECONDS = 0.5
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -33,10 +37,10 @@ def serve(
     threads: int | None = None,
     temporary: bool = False,
 ) -> None:
-    """Serves until SIGINT or SIGTERM. Port 0 is any free one."""
+    """Serves until SIGINT or SIGTERM, after which the process must end. Port 0 is any free one."""
     configure_logging(settings)
     with ExitStack() as stack:
-        home = stack.enter_context(hold_home(settings.home)) if settings.embedded or temporary else None
+        home = stack.enter_context(hold_home(settings.home)) if settings.embedded else None
         listener = stack.enter_context(_listen(host, port))
         url = _local_url(listener)
         app = create_app(settings, listener.getsockname()[0])
@@ -65,9 +69,19 @@ def serve(
             home.announce(url, temporary=temporary)
             stack.callback(home.withdraw)
         _log_start(service, url)
-        server.run([listener])
-    if worker and worker.failure:
-        raise worker.failure
+        # `asyncio.run` would wait for the threads of abandoned requests before the worker could stop.
+        asyncio.new_event_loop().run_until_complete(server.serve([listener]))
+    failure = worker.failure if worker else None
+    _exit_soon(1 if failure else 0)
+    if failure:
+        raise failure
+
+
+def _exit_soon(status: int) -> None:
+    """Python waits for every thread as it exits, and one may be in a long import or a frozen database."""
+    timer = threading.Timer(_LAST_WORDS_SECONDS, os._exit, [status])
+    timer.daemon = True
+    timer.start()
 
 
 class _Server(uvicorn.Server):

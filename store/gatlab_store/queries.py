@@ -11,7 +11,7 @@ from gatcore.records import KeptKind
 from gatlab_store.chunks import read_chunks
 from gatlab_store.clock import now
 from gatlab_store.database import Database
-from gatlab_store.errors import JobNotFound
+from gatlab_store.errors import DatabaseUnavailable, JobNotFound
 from gatlab_store.tables import (
     FINAL,
     UNFINISHED,
@@ -259,7 +259,10 @@ def backlog(database: Database) -> Backlog:
         )
 
 
-def ping(database: Database) -> None:
-    """Raises `DatabaseUnavailable` unless the database answers."""
-    with database.read() as connection:
-        connection.execute(select(1))
+def answers(database: Database) -> bool:
+    try:
+        with database.read() as connection:
+            connection.execute(select(1))
+    except DatabaseUnavailable:
+        return False
+    return True

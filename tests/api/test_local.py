@@ -73,5 +73,12 @@ def test_commands_share_a_service_that_outlives_the_first_of_them():
 
 def test_a_service_that_cannot_start_gives_its_cause(home):
     (home / "gatlab.db").write_text("This is no database. " * 100)
-    with pytest.raises(StartError, match="not a database"), local_service():
+    with pytest.raises(StartError, match="is damaged"), local_service():
+        pass
+
+
+def test_no_temporary_service_opens_a_shared_database(monkeypatch):
+    monkeypatch.setenv("GATLAB_DATABASE_URL", "postgresql://gatlab@127.0.0.1/gatlab")
+    monkeypatch.setenv("GATLAB_BROKER_URL", "redis://127.0.0.1/0")
+    with pytest.raises(StartError, match="GATLAB_URL"), local_service():
         pass

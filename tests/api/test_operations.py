@@ -60,6 +60,17 @@ def test_an_outage_is_named_counted_and_survived(cluster):
     assert PASSWORD not in api.log + "".join(refusal.text for refusal in refusals)
 
 
+def test_a_frozen_database_is_named_and_holds_up_no_shutdown(cluster):
+    api = cluster.start_api()
+    api.get("/readyz")
+    cluster.postgres.freeze()
+    try:
+        assert problem(api.http.get("/readyz"), 503)["detail"] == "the database is down"
+        assert api.stop() == 0
+    finally:
+        cluster.postgres.thaw()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
 def test_the_api_process_never_loads_torch_or_numba(service):
     job = service.run(small_spec(keep=["edges"]))

@@ -12,7 +12,7 @@ import psycopg
 
 from gatlab_store.settings import Settings
 from tests.support.cluster import ApiProcess, environment
-from tests.support.fixtures import _installed as installed
+from tests.support.fixtures import installed
 from tests.support.process import Process, free_port
 from tests.support.servers import PASSWORD, find_program
 from tests.support.service import Service, parked_spec, small_spec

@@ -40,7 +40,7 @@ async def submit_experiment(
 async def validate_experiment(planned: PlannedDep) -> Validation:
     """Checks the spec as a submission would, and estimates its cost. No job is stored."""
     plan, costs = planned
-    seconds = sum((plan.device == "cuda" and cost.gpu_seconds) or cost.seconds for cost in costs)
+    seconds = sum(cost.seconds_on(plan.device) for cost in costs)
     return Validation(
         spec=plan.spec,
         points=plan.size,

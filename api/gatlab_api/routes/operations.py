@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gatlab_api.dependencies import CallerDep, DatabaseDep, ServiceDep
 from gatlab_api.monitoring import components
@@ -22,9 +22,9 @@ async def get_liveness(request: Request) -> Health:
 
 
 @health_router.get("/readyz", responses=problems(503))
-def get_readiness(request: Request, service: ServiceDep) -> Health:
+async def get_readiness(request: Request, service: ServiceDep) -> Health:
     """503, naming what is down, unless both the database and the broker answer."""
-    if down := [name for name, up in components(service).items() if not up]:
+    if down := [name for name, up in (await components(service)).items() if not up]:
         raise Problem(503, "; ".join(f"the {name} is down" for name in down), RETRY_SOON)
     return Health(version=request.app.version)
 
@@ -42,6 +42,6 @@ async def get_caller(caller: CallerDep) -> Identity:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(request: Request) -> Response:
+async def get_metrics(request: Request) -> Response:
     """In Prometheus's text format."""
-    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(await request.app.state.metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
