@@ -174,7 +174,7 @@ def _insert_job(
     if unfinished >= settings.max_unfinished_jobs:
         raise TooManyJobs(f"your unfinished jobs have reached {settings.describe('max_unfinished_jobs')}")
     job_id = secrets.token_hex(8)
-    row = {
+    row: dict[str, Any] = {
         "id": job_id,
         "owner": owner,
         "idempotency_key": idempotency and idempotency.key,

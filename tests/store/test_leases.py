@@ -7,7 +7,8 @@ import pytest
 
 from gatlab_store import jobs, leases, workers
 from gatlab_store.claims import claim_next, slots_to_wake
-from gatlab_store.errors import LeaseLost
+from gatlab_store.database import Database
+from gatlab_store.errors import DatabaseUnavailable, LeaseLost
 from gatlab_store.queries import get_job
 from tests.support.store import CPU, GPU, complete, shards_of, submit
 from tests.support.waiting import wait_for
@@ -141,3 +142,13 @@ def test_a_job_locked_by_a_frozen_process_holds_up_no_other(database):
     with database.write() as connection:
         jobs.lock_job(connection, held)
         assert claim_next(database, CPU).job_id == free
+
+
+@pytest.mark.parametrize("empty_database", ["postgres"], indirect=True)
+def test_a_process_frozen_inside_a_transaction_loses_its_locks(database):
+    job_id = queue(database)
+    frozen = Database(database.settings.model_copy(update={"lease_seconds": 1}))
+    with pytest.raises(DatabaseUnavailable), frozen.write() as connection:
+        jobs.lock_job(connection, job_id)
+        claim = claim_next(database, CPU)
+    assert claim.job_id == job_id

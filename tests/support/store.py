@@ -7,13 +7,15 @@ from operator import itemgetter
 from sqlalchemy import select
 
 from gatcore.aggregate import final_rows
+from gatcore.datasets import storage
 from gatcore.execute import provenance, run_trials
 from gatcore.plan import Plan, make_plan
 from gatcore.runtime import Runtime
-from gatlab_store import claims, jobs, leases, queries
+from gatlab_store import claims, datasets, jobs, leases, queries
 from gatlab_store.results import pack_records, trial_records
 from gatlab_store.tables import shards
 from gatlab_store.workers import WorkerInfo
+from tests.support.datasets import Importer
 
 CPU = WorkerInfo("cpu-worker", "host", "cpu", slots=1, threads=1)
 GPU = WorkerInfo("gpu-worker", "host", "cuda:0", slots=1, threads=1)
@@ -43,14 +45,28 @@ def numbers_of(outcome):
 
 def submit(database, spec, owner="ada", idempotency=None, trial_seconds=None):
     """`trial_seconds` replaces the estimate, which decides how the job is cut."""
-    plan, costs = make_plan(spec)
+    plan, costs = make_plan(spec, facts=lambda name: datasets.get_dataset(database, name).facts)
     if trial_seconds is not None:
         costs = [type(cost)(trial_seconds, cost.memory_bytes) for cost in costs]
     return jobs.submit(database, plan, costs, owner, idempotency)
 
 
+def add_small_dataset(database, folder):
+    """Stores a ring of 12 nodes in two classes as `small`, and returns it."""
+    nodes = "id,label,x\n" + "".join(f"n{node},{node // 6},{node / 10}\n" for node in range(12))
+    edges = "source,target\n" + "".join(f"n{node},n{(node + 1) % 12}\n" for node in range(12))
+    dataset, report = Importer(folder)(nodes=nodes, edges=edges)
+    with (folder / "small").open("wb") as file:
+        digest = storage.save(dataset, file)
+    datasets.add_dataset(
+        database, "small", "ada", datasets.Content(folder / "small", digest, dataset.facts, report)
+    )
+    return dataset
+
+
 def complete(database, claim):
-    plan, runtime = Plan.load(claim.spec), Runtime()
+    plan = Plan.load(claim.spec)
+    runtime = Runtime(load_dataset=lambda name: datasets.load_dataset(database, claim.dataset_digests[name]))
     if claim.stage == "summary":
         by_point = groupby(trial_records(database, claim.job_id, claim.points), itemgetter("point"))
         leases.commit_summary(

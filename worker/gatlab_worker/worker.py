@@ -160,7 +160,8 @@ def _describe(device: str, slots: int | None, threads: int | None) -> workers.Wo
     if device != "cpu" and slots not in (None, 1):
         raise WorkerError("a GPU worker has one slot: start one worker for each GPU")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    slots = slots or (min(cores, _MOST_DEFAULT_SLOTS) if device == "cpu" else 1)
+    if slots is None:
+        slots = min(max(cores // (threads or 1), 1), _MOST_DEFAULT_SLOTS) if device == "cpu" else 1
     host = socket.gethostname()
     name = f"{host}-{os.getpid()}-{secrets.token_hex(2)}"
     return workers.WorkerInfo(name, host, device, slots, threads or max(cores // slots, 1))

@@ -1,0 +1,88 @@
+"""The database of every release must upgrade, read whole, and finish its jobs."""
+
+import io
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import psycopg
+import pytest
+
+import gatcore
+from gatcore.aggregate import final_rows
+from gatcore.kept import edge_batches
+from gatcore.plan import Plan
+from gatlab_store import datasets, jobs, leases, queries, schema, tokens
+from gatlab_store.jobs import Idempotency
+from tests.support.store import drain, stored_numbers, submit
+
+FOLDER = Path(__file__).parent / "releases"
+RELEASES = sorted(path.name.removesuffix(".sqlite.sql") for path in FOLDER.glob("*.sqlite.sql"))
+
+
+@pytest.fixture(params=RELEASES)
+def upgraded(request, empty_database):
+    settings = empty_database.settings
+    if settings.embedded:
+        with closing(sqlite3.connect(settings.engine_url.database)) as connection:
+            connection.executescript((FOLDER / f"{request.param}.sqlite.sql").read_text())
+    else:
+        with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+            connection.execute((FOLDER / f"{request.param}.postgres.sql").read_text())
+    schema.upgrade(empty_database)
+    return empty_database
+
+
+def jobs_by_name(database):
+    return {job.name: job for job in queries.list_jobs(database).rows}
+
+
+def accuracies(rows):
+    return [(row["trials"], round(row["metrics"]["node_accuracy"]["mean"], 9)) for row in rows]
+
+
+def test_this_release_has_its_databases():
+    assert gatcore.__version__ in RELEASES
+
+
+def test_everything_stored_can_be_read(upgraded):
+    assert tokens.find_token(upgraded, "gatlab_" + "0" * 48).name == "ada"
+    dataset = datasets.load_dataset(upgraded, datasets.get_dataset(upgraded, "small").digest)
+    assert dataset.facts.nodes == 12
+
+    named = jobs_by_name(upgraded)
+    for status in ("queued", "running", "succeeded", "failed", "cancelled"):
+        assert named[status].status == status
+    assert named["failed"].error == "out of memory"
+    assert len(queries.list_jobs(upgraded, tag="old").rows) == 5
+    assert (
+        submit(upgraded, named["succeeded"].spec, idempotency=Idempotency("key", "hash"))
+        == named["succeeded"].id
+    )
+
+    for job in (named["train"], named["threshold"]):
+        stored = stored_numbers(upgraded, job.id)
+        (recomputed,) = final_rows(Plan.load(job.spec), 0, stored["trials"]).results
+        for name, statistic in stored["results"][0]["metrics"].items():
+            assert (statistic and statistic["median"]) == pytest.approx(
+                recomputed["metrics"][name] and recomputed["metrics"][name]["median"]
+            )
+
+    edges, weights = (
+        queries.kept_data(upgraded, named["train"].id, kind, queries.KeptKey(0, "gat"))
+        for kind in ("edges", "weights")
+    )
+    assert {source for batch in edge_batches(edges) for _, _, source, _, _ in batch} == set(dataset.node_ids)
+    assert any(array.size for array in np.load(io.BytesIO(weights)).values())
+
+
+def test_unfinished_and_retried_jobs_reach_the_numbers_of_the_finished_one(upgraded):
+    named = jobs_by_name(upgraded)
+    leases.requeue_all(upgraded)
+    retried = [jobs.retry(upgraded, named[status].id, "ada") for status in ("failed", "cancelled")]
+    drain(upgraded)
+    expected = accuracies(stored_numbers(upgraded, named["succeeded"].id)["results"])
+    for job_id in (named["queued"].id, named["running"].id, *retried):
+        assert queries.get_job(upgraded, job_id).status == "succeeded"
+        assert accuracies(stored_numbers(upgraded, job_id)["results"]) == expected
