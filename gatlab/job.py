@@ -140,7 +140,6 @@ class Job:
             dtype=dict.fromkeys(_TEXT_COLUMNS, str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
 
     def weights(self, model: str, point: int = 0) -> dict[str, Any]:

@@ -1,9 +1,9 @@
-"""A job's progress, as a bar in a terminal or notebook and as occasional lines in a log."""
+"""A job's progress: a bar in a terminal or a notebook, and occasional lines in a log."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-from rich.console import Group
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
@@ -11,47 +11,69 @@ from rich.text import Text
 from gatlab.terminal import console, note, plain
 from gatlab.transport import Record
 
+Show = Callable[[Record], None]
+"""To be called with each new state of the job."""
+
+_BAR_WIDTH = 20
 _LINES_IN_A_LOG = 5
 
 
-@contextmanager
-def progress_display() -> Iterator[Callable[[Record], None]]:
-    """Yields the function to call with each new state of the job."""
+def progress_display() -> AbstractContextManager[Show]:
     target = console(stderr=True)
-    if not (target.is_interactive or target.is_jupyter):
-        yield _logger()
-        return
-    bar = Progress(
-        BarColumn(24),
-        "{task.description}",
-        TimeElapsedColumn(),
-        "left",
-        TimeRemainingColumn(),
-        console=target,
-    )
+    if target.is_jupyter:
+        return _in_notebook()
+    return _in_terminal(target) if target.is_interactive else _in_log()
+
+
+@contextmanager
+def _in_terminal(target: Console) -> Iterator[Show]:
+    times = (TimeElapsedColumn(), "left", TimeRemainingColumn())
+    bar = Progress(BarColumn(_BAR_WIDTH), "{task.description}", *times, console=target)
     task = bar.add_task("", total=1)
+
+    def show(job: Record) -> None:
+        bar.update(task, description=_count(job), completed=job["progress"]["fraction"])
+        live.update(Group(bar, Text(plain(job["waiting"]))) if job["waiting"] else bar, refresh=True)
+
     # Redirected, standard output would end up on standard error.
     with Live(console=target, redirect_stdout=False) as live:
-
-        def draw(job: Record) -> None:
-            bar.update(task, description=_count(job), completed=job["progress"]["fraction"])
-            live.update(Group(bar, Text(plain(job["waiting"]))) if job["waiting"] else bar, refresh=True)
-
-        yield draw
+        yield show
 
 
-def _logger() -> Callable[[Record], None]:
+@contextmanager
+def _in_notebook() -> Iterator[Show]:
+    """Rich would need ipywidgets here, whereas every notebook honours a carriage return."""
+    line = ""
+
+    def show(job: Record) -> None:
+        nonlocal line
+        bar = ("█" * int(_BAR_WIDTH * job["progress"]["fraction"])).ljust(_BAR_WIDTH, "░")
+        line = f"{bar} {_state(job)}".ljust(len(line))
+        print(f"\r{line}", end="", flush=True)
+
+    try:
+        yield show
+    finally:
+        print()
+
+
+@contextmanager
+def _in_log() -> Iterator[Show]:
     logged = None
 
-    def log(job: Record) -> None:
+    def show(job: Record) -> None:
         nonlocal logged
         stage = (job["status"], job["waiting"], int(_LINES_IN_A_LOG * job["progress"]["fraction"]))
         if stage != logged:
-            note(f"{_count(job)}: {job['waiting']}" if job["waiting"] else _count(job))
+            note(_state(job))
         logged = stage
 
-    return log
+    yield show
 
 
 def _count(job: Record) -> str:
-    return "{done:,}/{total:,} trials, ".format_map(job["progress"]) + str(job["status"])
+    return f"{job['progress']['done']:,}/{job['progress']['total']:,} trials, {job['status']}"
+
+
+def _state(job: Record) -> str:
+    return plain(f"{_count(job)}: {job['waiting']}" if job["waiting"] else _count(job))

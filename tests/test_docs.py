@@ -25,12 +25,14 @@ from gatcore.datasets.catalogue import CATALOGUE
 from gatlab import Client
 from gatlab.cli import app
 from gatlab.spec_files import parse_value
+from tests.support.cluster import environment
 from tests.support.service import Service
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DEFAULT_ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
 FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"(?:^|[(|&;] ?|bin/|=\S+ )gatlab ([a-z-][^\n|&;)]*)", re.MULTILINE)
 SHELL = """
 curl() { command curl --fail-with-body --noproxy '*' "$@"; }
 touch .variables && source .variables
@@ -62,7 +64,10 @@ def server(tmp_path_factory):
 def test_the_examples_work(page, server, tmp_path, monkeypatch, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", server.env | {"GATLAB_URL": server.url})
+    for name in os.environ.keys() - environment().keys():
+        monkeypatch.delenv(name)
+    for name, value in {"GATLAB_URL": server.url, "GATLAB_HOME": str(server.home)}.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     namespace = {"__name__": "__docs__"}
 
@@ -79,18 +84,14 @@ def test_the_examples_work(page, server, tmp_path, monkeypatch, request):
         elif tag == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif tag == "sh":
-            result = subprocess.run(
-                ["bash", "-c", SHELL + text], env=os.environ, capture_output=True, text=True
-            )
+            result = subprocess.run(["bash", "-c", SHELL + text], capture_output=True, text=True)
             assert result.returncode == 0, f"{text}\n{result.stdout[-2000:]}\n{result.stderr}"
 
 
 @each_page
 def test_commands_that_are_not_run_exist(page):
     scripts = "\n".join(block.text for block in blocks(page) if block.tag == "bash").replace("\\\n", " ")
-    for line in re.findall(
-        r"(?:^|[ (/])gatlab ([a-z-][^\n|&;)#]*)", re.sub(r"#.*", "", scripts), re.MULTILINE
-    ):
+    for line in COMMAND.findall(re.sub(r"#.*", "", scripts)):
         command, words = typer.main.get_command(app), shlex.split(line)
         while hasattr(command, "commands") and words and not words[0].startswith("-"):
             assert words[0] in command.commands, line

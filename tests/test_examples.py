@@ -49,9 +49,11 @@ def test_attention_gain(run):
 
 def test_threshold(run):
     rows = run("threshold.yaml")
-    assert max(values(rows, "gcn", "kappa_star", "median")) < min(
-        values(rows, "linear", "kappa_star", "median")
-    )
+    exact = [row["theory"]["kappa_star"]["value"] for row in rows if row["model"] == "linear"]
+    # The median of nine draws has a standard error of about 0.15.
+    assert values(rows, "linear", "kappa_star", "median") == pytest.approx(exact, abs=0.45)
+    smaller_graph, larger_graph = values(rows, "gcn", "kappa_star", "median")
+    assert larger_graph < smaller_graph
 
 
 def test_dictionary_lookup(run, service, tmp_path):

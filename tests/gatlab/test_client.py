@@ -60,6 +60,14 @@ def test_the_main_figure_shows_inline_and_saves_by_suffix(job, tmp_path):
         figure.save(tmp_path / "a.jpg")
 
 
+def test_a_notebook_gets_one_line_that_is_redrawn(lab, monkeypatch, capsys):
+    monkeypatch.setattr("builtins.get_ipython", type("ZMQInteractiveShell", (), {}), raising=False)
+    lab.run(QUICK)
+    printed = capsys.readouterr().out
+    assert printed.count("\n") == 1
+    assert printed.rpartition("\r")[2].strip() == "█" * 20 + " 3/3 trials, succeeded"
+
+
 def test_a_spec_may_hold_numpy_values(lab):
     sweep = {"data.q": np.linspace(0, 0.5, 3), "data.n": range(50, 52)}
     answer = lab.validate(QUICK | {"sweep": sweep, "trials": np.int64(2)})
