@@ -2,7 +2,10 @@
 
 import os
 import pickle
+import shutil
 import sys
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +27,7 @@ class Order(NamedTuple):
     limits: Limits
     mirror: str | None
     folder: Path
+    server_pid: int
 
     @property
     def output(self) -> Path:
@@ -45,8 +49,16 @@ def carry_out(order: Order) -> tuple[str, DatasetFacts, Report]:
         return storage.save(dataset, file), dataset.facts, report
 
 
+def _end_with_the_server(order: Order) -> None:
+    while os.getppid() == order.server_pid:
+        time.sleep(0.2)
+    shutil.rmtree(order.folder, ignore_errors=True)
+    os._exit(1)
+
+
 def main() -> None:
     order = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_server, args=[order], daemon=True).start()
     # Give way to the API: for the processor, and for memory if it runs out.
     os.nice(5)
     with suppress(OSError):

@@ -46,8 +46,8 @@ def import_dataset(
     with _TURNS, tempfile.TemporaryDirectory(prefix="gatlab-import-") as scratch:
         folder = Path(scratch)
         sources = {role: _saved(upload, folder / role) for role, upload in uploads.items()}
-        content = _in_own_process(Order(name, sources, options, limits, settings.dataset_mirror, folder))
-        return Stored(*add_dataset(database, name, owner, content))
+        order = Order(name, sources, options, limits, settings.dataset_mirror, folder, os.getpid())
+        return Stored(*add_dataset(database, name, owner, _in_own_process(order)))
 
 
 def dataset_facts(database: Database, owner: str) -> Callable[[str], DatasetFacts]:

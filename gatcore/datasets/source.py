@@ -11,23 +11,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gatcore.errors import DatasetError, dataset_error
+from gatcore.errors import DatasetError, dataset_error, pointer
 from gatcore.limits import Limits
 
 Kind = Literal["npz", "parquet", "graphml", "gml", "text"]
 
 _GRAPHML = re.compile(rb"\s*<(\?xml|!--|!DOCTYPE|graphml)")
 _GML = re.compile(rb'(^|[\r\n]|" )\s*graph\s*\[')
+_NOT_TEXT_TABLES = (".npz", ".parquet", ".graphml", ".gml", ".json", ".mtx", ".html", ".xlsx", ".pt", ".pkl")
+_LONG_START = 128 << 20
+_EXTREME_RATIO = 100
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
     name: str
-    """What the user calls the file. Only messages use it."""
+    """What the user calls the file."""
 
-    def fault(self, detail: str, line: int | None = None) -> DatasetError:
-        return dataset_error(f"{self.name}{'' if line is None else f', line {line}'}: {detail}")
+    def fault(self, detail: str, line: int | None = None, option: str | None = None) -> DatasetError:
+        """`option` is the one that would mend it, which a form can then point at."""
+        place = self.name if line is None else f"{self.name}, line {line}"
+        return dataset_error(f"{place}: {detail}", pointer(option) if option else "")
 
     def check_unpacked(self, size: int, limits: Limits) -> None:
         if size > limits.max_unpacked_bytes:
@@ -61,7 +66,7 @@ class Source:
             ) from None
 
     def identify(self, limits: Limits) -> Kind:
-        """Go by the content, since names are often wrong. Call this before anything reads the file."""
+        """Goes by the content, since names are often wrong. Call it before anything reads the file."""
         if self.is_gzipped:
             self._measure_gzip(limits)
         with self.binary() as file:
@@ -78,13 +83,24 @@ class Source:
             raise self.fault("pickles and single .npy arrays are not read. Save the arrays with numpy.savez")
         if _GRAPHML.match(head):
             return "graphml"
-        return "gml" if _GML.search(head) else "text"
+        if _GML.search(head):
+            return "gml"
+        # Almost any text can pass for an edge list.
+        if self.name.lower().removesuffix(".gz").endswith(_NOT_TEXT_TABLES):
+            raise self.fault(
+                "it is not a valid npz, Parquet, GraphML or GML file. If it is a table, name it .csv"
+            )
+        return "text"
 
     def _measure_gzip(self, limits: Limits) -> None:
         """A gzip file states its size only modulo 4 GiB, and may lie, so unpack it and keep nothing."""
+        packed = self.path.stat().st_size
         try:
-            with self.binary() as file:
+            with self.path.open("rb") as raw, gzip.GzipFile(fileobj=raw) as file:
                 while file.read(1 << 20):
                     self.check_unpacked(file.tell(), limits)
+                    # Reaching the limit takes seconds. A long, extremely repetitive start tells sooner.
+                    if file.tell() > _LONG_START and (ratio := file.tell() / raw.tell()) > _EXTREME_RATIO:
+                        self.check_unpacked(int(ratio * packed), limits)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise self.fault(f"the gzip file is damaged or cut short ({error})") from None

@@ -90,3 +90,14 @@ def test_ids_come_back_unchanged(attend):
     _, weights = attend("3 7 12 007 NA", "3,7 007,NA", directed="true")
     loops = [(node, node) for node in ("3", "7", "12", "007", "NA")]
     assert [row[:2] for row in weights] == sorted([*loops, ("3", "7"), ("007", "NA")])
+
+
+def test_a_separate_worker_gets_the_dataset_from_the_database(cluster):
+    api = cluster.start_api()
+    upload(api, "pair", edges="source,target\n007,é\n", directed="true").raise_for_status()
+    cluster.start_worker()
+    spec = {"data": {"source": "dataset", "name": "pair"}, "models": ["gcn"], "keep": ["edges"], "trials": 1}
+    job = api.wait(api.submit(spec))
+    assert job["status"] == "succeeded", job["error"]
+    assert "007,é,0.5" in api.http.get(f"/jobs/{job['id']}/edges.csv").text
+    assert api.http.delete("/datasets/pair").status_code == 409

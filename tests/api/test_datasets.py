@@ -1,13 +1,20 @@
 """Adding, listing and deleting datasets, through a live server."""
 
 import gzip
+import socket
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from urllib.parse import quote
 
+import httpx
+import psutil
 import pytest
 
 from tests.support.datasets import upload
+from tests.support.process import is_gone
 from tests.support.service import Service
+from tests.support.waiting import wait_for
 
 NODES = "id,label,f\na,x,1\nb,x,2\nc,y,3\n"
 EDGES = "source,target\na,b\n"
@@ -93,6 +100,7 @@ def test_a_dataset_from_upload_to_deletion(service):
         ({"nodes": NODES + "b,y,4\n"}, ["nodes.csv, line 5", "'b'"]),
         ({"nodes": NODES + "d,y\n"}, ["nodes.csv, line 5", "'d,y'"]),
         ({"label_col": "label"}, ["/label_col"]),
+        ({"label_column": "kind"}, ["/label_column", "'kind'"]),
         ({"directed": "perhaps"}, ["/directed"]),
         ({"nodes": None, "edges": None}, ["no dataset is called 'refused'", "cora"]),
         ({"nodes": None, "edges": None, "directed": "true"}, ["no file was sent"]),
@@ -142,3 +150,33 @@ def test_owners_and_limits(tmp_path):
         bomb = upload(service, "bomb", headers=ann, edges=gzip.compress(b"1,2\n" * 250_000) * 5000)
         assert bomb.status_code == 422
         assert "GATLAB_MAX_UNPACKED_BYTES" in bomb.json()["detail"]
+
+
+@contextmanager
+def stalled_import(service, mirror):
+    """An import that waits for a mirror which never answers: its process, and its answer to come."""
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(upload, service, "texas")
+        with mirror.accept()[0]:
+            children = psutil.Process(service.popen.pid).children()
+            yield next(child for child in children if "import_process" in child.cmdline()[-1]), answer
+
+
+def test_the_server_outlives_an_import_but_no_import_outlives_the_server(tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as mirror:
+        service = Service(tmp_path, dataset_mirror=f"http://127.0.0.1:{mirror.getsockname()[1]}")
+        service.env.update(TMPDIR=str(scratch), no_proxy="127.0.0.1")
+        with service:
+            with stalled_import(service, mirror) as (process, answer):
+                assert service.get("/datasets")["rows"] == []
+                process.kill()
+                assert "the import was killed" in answer.result().json()["detail"]
+
+            with stalled_import(service, mirror) as (process, answer):
+                assert any(scratch.glob("gatlab-import-*"))
+                service.popen.kill()
+                wait_for(lambda: is_gone(process))
+                assert isinstance(answer.exception(), httpx.TransportError)
+    assert not any(scratch.glob("gatlab-import-*"))

@@ -142,7 +142,8 @@ def _check_guessed_label(table: Table, columns: NodeColumns, spellings: list[str
     likely = _likely_labels(table, columns)
     raise table.source.fault(
         f"{table.title(columns.label)} {cause}. Set label_column to the column with the classes"
-        f"{f' (likely: {likely})' if likely else ''}, or to 'none'"
+        f"{f' (likely: {likely})' if likely else ''}, or to 'none'",
+        option="label_column",
     )
 
 

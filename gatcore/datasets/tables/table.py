@@ -71,7 +71,8 @@ class Table:
             have = f"the columns are {listed(self.columns)}"
             numbered = f"the table has no header, so number them from 1 to {len(self.columns)}"
             raise self.source.fault(
-                f"{option} is {shown(name)}, which is no column; {have if self.has_header else numbered}"
+                f"{option} is {shown(name)}, which is no column; {have if self.has_header else numbered}",
+                option=option,
             )
         return self._only(matches)
 

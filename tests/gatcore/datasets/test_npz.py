@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from gatcore.datasets import read
+from gatcore.errors import DatasetError
 from tests.support.datasets import arrows, dense, digest, label_names, npz
 
 X = np.array([[1, 0, 0], [0, 2, 0], [0, 0, 3], [0, 0, 0]])
@@ -119,3 +121,9 @@ def test_other_zip_files_and_damage_are_explained(imports):
     assert "Save a spreadsheet as CSV" in imports.refusal(edges=workbook.getvalue())
     assert "damaged or cut short" in imports.refusal(file=npz(**GRAPH)[:-30])
     assert "column options do not apply" in imports.refusal(file=npz(**GRAPH), label_column="y")
+
+
+def test_text_under_the_name_of_another_format_is_no_edge_list(tmp_path):
+    (tmp_path / "graph.NPZ").write_text("404 Not Found")
+    with pytest.raises(DatasetError, match="not a valid npz"):
+        read(tmp_path / "graph.NPZ")

@@ -65,3 +65,9 @@ def test_refused_in_little_memory(imports, tmp_path, make, cause):
         tracemalloc.stop()
     assert cause in message
     assert peak < 8 * MB
+
+
+def test_a_gzip_file_that_is_headed_past_the_limit_is_not_unpacked_that_far(imports):
+    gigabyte = gzip.compress(b"1,2\n" * MB) * 256
+    # Reading on would meet the damage before the limit.
+    assert UNPACKED in imports.refusal(file=gigabyte + b"damage" + gigabyte * 4)
