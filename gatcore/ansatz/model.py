@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from gatcore.ansatz.draws import Draw
 from gatcore.arrays import Floats, Integers
@@ -17,8 +17,16 @@ from gatcore.scores import Head
 from gatcore.specs.data import CsbmNoise
 from gatcore.specs.section import DataSpec, ModelOptions
 
+
+def _not_vanishing(weight: float) -> float:
+    if 0 < abs(weight) < 1e-9:
+        raise ValueError("must be 0, or at least 1e-9 in size: the kernels would round its scores to 0")
+    return weight
+
+
+Weight = Annotated[float, Field(ge=-1e9, le=1e9), AfterValidator(_not_vanishing)]
 # Large enough for Theorem 14 at ten million nodes, and far from float32's overflow.
-Gain = Annotated[float, Field(ge=0, le=1e12)]
+Gain = Annotated[float, Field(ge=0, le=1e12), AfterValidator(_not_vanishing)]
 
 
 @dataclass(frozen=True, eq=False)

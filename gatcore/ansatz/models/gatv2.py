@@ -6,14 +6,13 @@ from pydantic import Field, model_validator
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Rule, SignedModel
+from gatcore.ansatz.model import Rule, SignedModel, Weight
 from gatcore.ansatz.models.additive import CONSTRUCTION_R, CONSTRUCTION_S, table_head
 from gatcore.ansatz.models.mlp_gat import predict_construction
 from gatcore.rows import Prediction
 from gatcore.specs.data import CsbmNoise
 from gatcore.specs.section import FieldError
 
-Weight = Annotated[float, Field(ge=-1e9, le=1e9)]
 TableRow = Annotated[list[Weight], Field(min_length=2, max_length=2)]
 
 
