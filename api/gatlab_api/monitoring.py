@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPMethod
@@ -25,7 +25,7 @@ _PROBE_SECONDS = 5
 
 async def components(service: Service) -> dict[str, bool]:
     """Whether each thing that the API depends on answers in time. A frozen database raises no error."""
-    probes = {
+    probes: dict[str, Callable[[], bool]] = {
         "database": partial(queries.answers, service.database),
         "broker": service.reconciler.broker_is_up,
     }

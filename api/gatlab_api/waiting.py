@@ -59,12 +59,15 @@ class JobWatcher:
 async def _preferred_wait(
     response: Response,
     prefer: Annotated[
-        list[str] | None,
-        Header(description=f"`wait=N` waits for the job to end, for up to {LONGEST_WAIT_SECONDS} s."),
+        str | None,
+        Header(
+            alias="Prefer",
+            description=f"`wait=N` waits for the job to end, for up to {LONGEST_WAIT_SECONDS} s.",
+        ),
     ] = None,
 ) -> int:
     # RFC 7240 has a server ignore any preference that it does not understand.
-    if not (match := _WAIT.search(",".join(prefer or ()))):
+    if not (match := _WAIT.search(prefer or "")):
         return 0
     seconds = int(min(float(match[1]), LONGEST_WAIT_SECONDS))
     response.headers["Preference-Applied"] = f"wait={seconds}"

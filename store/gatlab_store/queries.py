@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import Select, bindparam, case, exists, func, or_, select, tuple_
+from sqlalchemy import Select, Table, bindparam, case, exists, func, or_, select, tuple_
 
 from gatcore.records import KeptKind
 from gatlab_store.chunks import read_chunks
@@ -130,8 +130,16 @@ def _select_jobs() -> Select[Any]:
     )
 
 
+def _select_rows(table: Table) -> Select[*tuple[Any, ...]]:
+    key = (table.c.point, table.c.position)
+    from_start = tuple_(*key) >= tuple_(bindparam("point"), bindparam("position"))
+    query = select(*key, table.c.body).where(table.c.job_id == bindparam("id"), from_start)
+    return query.order_by(*key).limit(bindparam("limit"))
+
+
+# Built once, because building a statement takes longer than running it, and these serve every poll.
+_ROWS = {"results": _select_rows(result_rows), "attention": _select_rows(attention_rows)}
 _JOBS = _select_jobs()
-# Built once, because building a statement takes longer than running it, and this one serves every poll.
 _JOB_BY_ID = _JOBS.where(jobs.c.id == bindparam("id"))
 
 
@@ -201,11 +209,9 @@ def keyed_rows(database: Database, job_id: str, kind: RowKind) -> Iterator[tuple
 def _read_rows(
     database: Database, job_id: str, kind: RowKind, start: RowKey, limit: int
 ) -> list[tuple[RowKey, Any]]:
-    table = result_rows if kind == "results" else attention_rows
-    key = (table.c.point, table.c.position)
-    query = select(*key, table.c.body).where(table.c.job_id == job_id, tuple_(*key) >= start)
+    values = {"id": job_id, "point": start[0], "position": start[1], "limit": limit}
     with database.read() as connection:
-        rows = connection.execute(query.order_by(*key).limit(limit))
+        rows = connection.execute(_ROWS[kind], values)
         return [((point, position), body) for point, position, body in rows]
 
 
