@@ -1,7 +1,7 @@
 """Where theory says that behaviour changes, marked on whichever axes cross it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ SAMPLES = 16
 
 class Boundary(NamedTuple):
     label: str
-    dashes: str
+    dashes: Literal[":", "-."]
     margin: Callable[[CsbmNoise], float]
     """Changes sign at the boundary."""
 

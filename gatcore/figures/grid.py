@@ -4,14 +4,15 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Mask
 from gatcore.figures.text import setting_label
 from gatcore.plan import Plan
 
+Array = TypeVar("Array", Floats, Mask)
 Cell = tuple[int, ...]
 Scale = Literal["linear", "log", "ordinal"]
 
@@ -77,9 +78,15 @@ class Grid:
         return ", ".join(setting_label(dimension.path, dimension.values[place]) for dimension, place in pairs)
 
 
+def in_slice(values: Array, rest: Cell) -> Array:
+    """The part of an array over the grid that lies in one slice."""
+    index: Any = (..., *rest)
+    return cast(Array, values[index])
+
+
 def spread(count: int, most: int) -> list[int]:
-    """Up to `most` of the indices below `count`, evenly spaced from the first to the last."""
-    return [round(index) for index in np.linspace(0, count - 1, min(count, most))]
+    """Up to `most` of the indices below `count`, evenly spaced from the first to the last. One is the last."""
+    return sorted(round(index) for index in np.linspace(count - 1, 0, min(count, most)))
 
 
 def _is_number(value: Any) -> bool:

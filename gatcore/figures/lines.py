@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from gatcore.arrays import Floats, Integers
 from gatcore.figures.boundaries import mark_boundaries
-from gatcore.figures.grid import Cell, Dimension
+from gatcore.figures.grid import Cell, Dimension, in_slice
 from gatcore.figures.palette import Look, shade
 from gatcore.figures.series import Series
 from gatcore.figures.sheet import Sheet, mark_empty, name_ticks, show_dimension, use_log_ticks
@@ -57,12 +57,14 @@ def draw_charts(sheet: Sheet, subject: Subject, charts: Sequence[Chart]) -> None
     slices = grid.slices(1, MAX_SLICES if len(charts) == 1 else min(3, MAX_PANELS // len(charts)))
     sheet.note_omitted(len(slices), math.prod(grid.shape[1:]), "settings of the other axes")
     columns = len(slices) if len(charts) > 1 and len(slices) > 1 else None
-    alike = len(slices) > 1 or len({chart.y_label for chart in charts}) == 1
-    axes = sheet.panels(len(charts) * len(slices), columns, share_y=alike)
+    axes = sheet.panels(len(charts) * len(slices), columns)
     across = grid.dimensions[0] if grid.dimensions else None
     places = [(chart, rest) for chart in charts for rest in slices]
     panels = [_Panel(sheet, it, chart, across, rest) for it, (chart, rest) in zip(axes, places, strict=True)]
+    first_with_label: dict[str, Axes] = {}
     for panel in panels:
+        if (first := first_with_label.setdefault(panel.chart.y_label, panel.axes)) is not panel.axes:
+            panel.axes.sharey(first)
         panel.axes.set_title(panel_title(panel.chart.title, grid.label(panel.rest)))
         panel.draw_lines()
     # Only now are the limits that the panels share known.
@@ -125,7 +127,7 @@ class _Panel:
         self._show_x()
 
     def _along(self, values: Floats) -> Floats:
-        return np.atleast_1d(values[(..., *self.rest)])
+        return np.atleast_1d(in_slice(values, self.rest))
 
     def _interval(self, series: Series) -> Floats:
         return np.clip([self._along(series.low), self._along(series.high)], *self.chart.bounds)

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
-from numpy.typing import NDArray
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Mask
 from gatcore.figures.boundaries import mark_boundaries
 from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
-from gatcore.figures.grid import Cell, Dimension, Grid
+from gatcore.figures.grid import Cell, Dimension, Grid, in_slice
+from gatcore.figures.palette import ColourScale
 from gatcore.figures.series import Measurements
 from gatcore.figures.sheet import Sheet, show_dimension
 from gatcore.figures.subject import Subject
@@ -23,8 +22,6 @@ from gatcore.figures.text import metric_label, panel_title
 MAX_SLICES = 4
 MAX_PANELS = 16
 CENSORED = {"facecolor": "#ee99aa"}
-
-Mask = NDArray[np.bool_]
 
 
 class Plane:
@@ -40,7 +37,7 @@ class Plane:
         show_dimension(panel.xaxis, across)
         show_dimension(panel.yaxis, up)
 
-    def paint(self, values: Floats, colours: ScalarMappable) -> None:
+    def paint(self, values: Floats, colours: ColourScale) -> None:
         # An image, because vector viewers draw seams between the cells of a mesh.
         self._panel.pcolormesh(
             self._x, self._y, values.T, norm=colours.norm, cmap=colours.cmap, rasterized=True
@@ -73,7 +70,7 @@ def draw_phase(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     for row, rest in enumerate(slices):
         row_panels = panels[row * len(models) : (row + 1) * len(models)]
         for panel, model in zip(row_panels, models, strict=True):
-            plane, values = Plane(sheet, panel, subject.grid, rest, model.label), model.value[(..., *rest)]
+            plane, values = Plane(sheet, panel, subject.grid, rest, model.label), in_slice(model.value, rest)
             plane.paint(values, colours)
             if np.isinf(values).any():
                 plane.fill(np.isinf(values), "Above the range searched", CENSORED)
@@ -81,13 +78,13 @@ def draw_phase(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     sheet.colour_bar(colours, panels, metric_label(metric), log=log)
 
 
-def _colour_scale(values: Floats, log: bool) -> ScalarMappable:
+def _colour_scale(values: Floats, log: bool) -> ColourScale:
     """Brighter is better: a higher accuracy, or a lower threshold."""
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (1.0, 1.0)
     if low == high:
         low, high = (low / 2, high * 2) if log else (0, 1)
-    return ScalarMappable((LogNorm if log else Normalize)(low, high), "viridis_r" if log else "viridis")
+    return ColourScale((LogNorm if log else Normalize)(low, high), "viridis_r" if log else "viridis")
 
 
 def _edges(dimension: Dimension) -> Floats:

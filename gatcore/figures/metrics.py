@@ -5,7 +5,7 @@ from gatcore.figures.lines import POSITIVE, SHARE, Chart, draw_charts
 from gatcore.figures.series import Measurements
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import metric_label, plain
+from gatcore.figures.text import metric_label
 
 
 def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
@@ -35,9 +35,8 @@ def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
 def draw_difference(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     (metric,) = entry.metrics
     differences = Measurements(subject, [metric]).differences
-    baseline = plain(subject.plan.baseline or "")
     quantity = "κ*" if metric in THRESHOLD_METRICS else metric_label(metric).lower()
-    sheet.note(f"Means of each trial's difference from {baseline} on the same draw, with 95% intervals.")
+    sheet.note("Means of the difference on each trial's shared draw, with 95% intervals.")
     if metric in THRESHOLD_METRICS:
         sheet.note("A draw on which either model never succeeds has no difference.")
     draw_charts(sheet, subject, [Chart(f"Difference in {quantity}", list(differences.values()), reference=0)])

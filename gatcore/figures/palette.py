@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import Normalize, to_hex, to_rgb
 
 from gatcore.specs.section import ModelOptions
 
@@ -16,6 +16,11 @@ from gatcore.specs.section import ModelOptions
 class Look(NamedTuple):
     colour: str
     marker: str
+
+
+class ColourScale(NamedTuple):
+    norm: Normalize
+    cmap: str
 
 
 BY_TYPE = {

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from gatcore.figures.grid import Dimension, spread
+from gatcore.figures.palette import ColourScale
 from gatcore.figures.text import axis_label, number_label, value_label, wrapped
 
 # Lengths are in inches.
@@ -28,18 +29,14 @@ class Sheet:
         self._keys: dict[str, Artist] = {}
         self._notes: dict[str, None] = {}
 
-    def panels(self, count: int, columns: int | None = None, *, share_y: bool = False) -> list[Axes]:
+    def panels(self, count: int, columns: int | None = None) -> list[Axes]:
         """`count` panels, row by row: by default in a block a little wider than it is high."""
         columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
         rows = math.ceil(count / columns)
         self.figure.set_size_inches(
             max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + (1.2 if count <= 2 else 0.6)
         )
-        panels: list[Axes] = []
-        for index in range(count):
-            first_of_row = panels[index - index % columns] if share_y and index % columns else None
-            panels.append(self.figure.add_subplot(rows, columns, index + 1, sharey=first_of_row))
-        return panels
+        return [self.figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
     def key(self, label: str, handle: Artist) -> None:
         self._keys.setdefault(label, handle)
@@ -52,10 +49,12 @@ class Sheet:
             self.note(f"Shows {shown:,} of {total:,} {what}.")
 
     def colour_bar(
-        self, colours: ScalarMappable, panels: Sequence[Axes], label: str, *, log: bool = False
+        self, colours: ColourScale, panels: Sequence[Axes], label: str, *, log: bool = False
     ) -> None:
         inset = panels[0].inset_axes((1.04, 0, 0.05, 1)) if len(panels) == 1 else None
-        bar = self.figure.colorbar(colours, inset, panels, label=label, fraction=0.04, pad=0.02, aspect=25)
+        bar = self.figure.colorbar(
+            ScalarMappable(*colours), inset, panels, label=label, fraction=0.04, pad=0.02, aspect=25
+        )
         bar.ax.spines[:].set_visible(False)
         if log:
             use_log_ticks(bar.ax.yaxis)

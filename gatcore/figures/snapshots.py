@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -15,7 +14,7 @@ from gatcore.figures.attention import GROUPS, head_label, pool
 from gatcore.figures.catalogue import Entry
 from gatcore.figures.grid import Cell
 from gatcore.figures.lines import line_style
-from gatcore.figures.palette import UNIFORM
+from gatcore.figures.palette import UNIFORM, ColourScale
 from gatcore.figures.sheet import Sheet, mark_empty, name_ticks
 from gatcore.figures.subject import Subject
 from gatcore.figures.text import metric_label, panel_title, plain
@@ -47,6 +46,7 @@ def draw_histogram(sheet: Sheet, subject: Subject, entry: Entry) -> None:
 
 
 def draw_classes(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+    longest = 0
     for panel, heads in _lay_out(sheet, subject, _heads(subject, entry.model)):
         classes, means = _class_matrix(heads)
         panel.set(xlabel="Source class", ylabel="Target class")
@@ -54,17 +54,22 @@ def draw_classes(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             mark_empty(panel, "No edge joins labelled nodes")
             panel.set(xticks=[], yticks=[])
             continue
-        colours = ScalarMappable(Normalize(0, np.nanmax(means) or 1), "Blues")
+        largest = float(np.nanmax(means)) or 1
+        colours = ColourScale(Normalize(0, largest), "Blues")
         _show_matrix(panel, means, colours)
+        names = [plain(str(name)) for name in classes]
+        longest = max(longest, *map(len, names))
         for axis in (panel.xaxis, panel.yaxis):
-            name_ticks(axis, range(len(classes)), [plain(str(name), 14) for name in classes])
+            name_ticks(axis, range(len(names)), names)
         if len(classes) > MAX_ANNOTATED_CLASSES:
             sheet.colour_bar(colours, [panel], "Mean γ")
             continue
         for target, source in np.argwhere(np.isfinite(means)):
             mean = means[target, source]
-            ink = "white" if colours.norm(mean) > 0.6 else "black"
+            ink = "white" if mean > 0.6 * largest else "black"
             panel.text(source, target, f"{mean:.3g}", ha="center", va="center", size=7.5, color=ink)
+    # Long class names take their room from a larger sheet, not from the matrices.
+    sheet.figure.set_size_inches(*sheet.figure.get_size_inches() * (1 + longest / 50))
     sheet.note("Mean γ over the edges between two classes, without self-loops. Blank where there is no edge.")
 
 
@@ -74,7 +79,7 @@ def draw_lookup(sheet: Sheet, subject: Subject, entry: Entry) -> None:
         cell: {plain(row["model"]): row["matrix"] for row in rows}
         for cell, rows in subject.snapshots(first_heads).items()
     }
-    colours = ScalarMappable(Normalize(0, 1), "Blues")
+    colours = ColourScale(Normalize(0, 1), "Blues")
     for panel, matrix in _lay_out(sheet, subject, table, points_as_rows=True):
         _show_matrix(panel, np.array(matrix), colours)
         panel.set(xlabel="Key", ylabel="Query")
@@ -90,7 +95,7 @@ def draw_curves(sheet: Sheet, subject: Subject, entry: Entry) -> None:
         table[cell] = {name: (name, rows) for name in names}
     for panel, (name, rows) in _lay_out(sheet, subject, table, titled=False):
         for row in rows:
-            style = line_style(subject.looks[row["model"]]) | {"linewidth": 1.1}
+            style = line_style(subject.looks[row["model"]])
             epochs, values = row["curves"]["epoch"], row["curves"].get(name, [])
             every = max(1, len(values) // 6)
             panel.plot(
@@ -158,7 +163,7 @@ def _class_matrix(heads: list[AttentionRow]) -> tuple[list[ClassName], Floats]:
     return classes, means
 
 
-def _show_matrix(panel: Axes, matrix: Floats, colours: ScalarMappable) -> None:
+def _show_matrix(panel: Axes, matrix: Floats, colours: ColourScale) -> None:
     panel.imshow(matrix, norm=colours.norm, cmap=colours.cmap, interpolation="nearest")
     panel.grid(False)
     panel.spines[:].set(visible=True, color="#cccccc")

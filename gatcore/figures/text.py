@@ -7,6 +7,7 @@ from typing import Any
 SYMBOLS = {"kappa": "κ", "sigma": "σ", "lambda": "λ", "mu": "μ", "phi": "φ"}
 
 AXIS_LABELS = {
+    "data.name": "Dataset",
     "data.n": "Nodes, n",
     "data.p": "Edge probability within a class, p",
     "data.q": "Edge probability across classes, q",
@@ -15,6 +16,7 @@ AXIS_LABELS = {
     "data.distance": "Distance between the means, 2‖μ‖",
     "data.shift": "Shift, as a multiple of the means' distance",
     "data.k": "Dictionary size, k",
+    "data.phi": "Weight of the graph against the features, φ",
     "data.edge_noise": "Random edges added, as a share of the edges",
     "training.lr": "Learning rate",
 }

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Mask
 from gatcore.figures.boundaries import mark_boundaries
 from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
-from gatcore.figures.maps import MAX_SLICES, Mask, Plane, plane_slices
+from gatcore.figures.grid import in_slice
+from gatcore.figures.maps import MAX_SLICES, Plane, plane_slices
 from gatcore.figures.palette import shade
 from gatcore.figures.series import Measurements, Series
 from gatcore.figures.sheet import Sheet
@@ -30,7 +31,7 @@ def draw_winner(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     slices = plane_slices(sheet, subject, MAX_SLICES)
     for panel, rest in zip(sheet.panels(len(slices)), slices, strict=True):
         plane = Plane(sheet, panel, subject.grid, rest)
-        for label, (style, cells) in _regions(leading[(..., *rest)], models).items():
+        for label, (style, cells) in _regions(in_slice(leading, rest), models).items():
             plane.fill(cells, label, style)
         mark_boundaries(sheet, [panel], subject, rest)
     best = "lowest median κ*" if metric in THRESHOLD_METRICS else f"highest {metric_label(metric).lower()}"
@@ -61,7 +62,7 @@ def _leading(found: Measurements, metric: str, baseline: str | None) -> Mask:
         at = list(by_model).index(baseline)
         margin = np.where(best == at, paired, margin)
         margin[at] = of_best(paired)[0]
-    close = of_best(value) - value <= np.where(np.isnan(margin), 0, margin)
+    close: Mask = of_best(value) - value <= np.where(np.isnan(margin), 0, margin)
     # A censored median has no value to take a gap from, but its interval may still reach the best's.
     reaches: Mask = censored & np.isfinite(high) & measured.any(axis=0) & (high >= of_best(low))
     return reaches | close

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from gatcore.datasets.catalogue import CATALOGUE
 from gatcore.presets import PRESETS
+from gatcore.specs.validation import plain_json
 from gatlab_api.dependencies import DatabaseDep
 from gatlab_api.presenting import address, present_job
 from gatlab_api.routes.datasets import present_dataset
@@ -56,7 +57,8 @@ def editor(
 
 @router.post("/ui/fields")
 def editor_fields(request: Request, spec: Annotated[dict[str, Any], Body()]) -> Response:
-    return page(request, "fields.html", form=Form(spec))
+    """The form for a spec that is being edited."""
+    return page(request, "fields.html", form=Form(plain_json(spec)))
 
 
 @router.get("/ui/jobs")
