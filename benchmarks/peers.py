@@ -6,6 +6,7 @@ histogram of as few nodes as gatlab's.
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,7 +18,7 @@ from gatcore.backends.totals import HISTOGRAM_SAMPLE
 from gatcore.scores import LEAKY_SLOPE
 from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 
-Results = dict[str, dict[str, object]]
+Results = dict[str, dict[str, Any]]
 
 
 def draw(n: int, device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:

@@ -7,6 +7,13 @@ from numba import njit
 
 from gatcore.arrays import Integers
 from gatcore.graphs import CsrGraph
+from gatcore.simd.instructions import Decorator
+from gatcore.simd.lanes import prefetch
+
+_PREFETCH_EDGES = 24
+
+_compiled: Decorator = njit(cache=True, nogil=True, error_model="numpy")
+_inlined: Decorator = njit(inline="always")
 
 
 def draw_csr(labels: Integers, p: float, q: float, key: int) -> CsrGraph:
@@ -24,24 +31,31 @@ def draw_csr(labels: Integers, p: float, q: float, key: int) -> CsrGraph:
     random = np.random.Generator(np.random.PCG64(key))
     _draw_later(labels, members, class_stops - sizes, class_stops, p, q, random, later_ptr, later)
 
-    indptr = np.zeros(nodes + 1, np.int64)
-    indices = np.empty(2 * later_ptr[-1], np.int32)
-    _mirror(later_ptr, later, np.zeros(nodes, np.int32), indptr, indices)
-    return CsrGraph(indptr, indices)
+    return CsrGraph(*_mirror(later_ptr, later[: later_ptr[-1]], np.empty(2 * later_ptr[-1], np.int32)))
 
 
-@njit(cache=True, error_model="numpy")
+@_compiled
 def _gap_scale(probability: float) -> float:
     """An exponential draw times this, rounded down, is the number of misses before the next edge."""
     return -1 / math.log1p(-probability) if probability > 1e-300 else 1e300
 
 
-@njit(cache=True, inline="always")
-def _jump(position: int, stop: int, scale: float, random: np.random.Generator) -> int:
-    return position + 1 + int(min(random.standard_exponential() * scale, stop))
+@_inlined
+def _walk(
+    start: int, stop: int, scale: float, random: np.random.Generator, table: Integers, hits: Integers
+) -> int:
+    """List the hits between `start` and `stop`, exclusive, and fetch their entries of `table` meanwhile."""
+    count, position = 0, start
+    while True:
+        position += 1 + int(min(random.standard_exponential() * scale, stop))
+        if position >= stop:
+            return count
+        prefetch(table, (position,))
+        hits[count] = position
+        count += 1
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def _draw_later(
     labels: Integers,
     members: Integers,
@@ -53,45 +67,60 @@ def _draw_later(
     later_ptr: Integers,
     later: Integers,
 ) -> None:
-    """List each node's later neighbours, ascending, by merging an intra-class and an inter-class walk."""
+    """List each node's later neighbours, ascending.
+
+    One walk goes along the node's own class at rate p. Another goes along all nodes at rate q, and keeps
+    those of other classes.
+    """
     nodes = len(labels)
     intra_scale, inter_scale = _gap_scale(p), _gap_scale(q)
-    count = 0
+    intra, inter = np.empty(nodes, np.int32), np.empty(nodes, np.int32)
     for node in range(nodes):
         label = labels[node]
-        stop = class_stops[label]
-        member = _jump(class_positions[label], stop, intra_scale, random)
+        intra_count = _walk(class_positions[label], class_stops[label], intra_scale, random, members, intra)
         class_positions[label] += 1
-        other = _jump(node, nodes, inter_scale, random)
-        while member < stop or other < nodes:
-            if count == len(later):
-                raise OverflowError("the graph has far more edges than expected")
-            if member < stop and members[member] < other:
-                later[count] = members[member]
-                count += 1
-                member = _jump(member, stop, intra_scale, random)
-            else:
-                later[count] = other
-                count += labels[other] != label
-                other = _jump(other, nodes, inter_scale, random)
-        later_ptr[node + 1] = count
+        inter_count = 0
+        for hit in range(_walk(node, nodes, inter_scale, random, labels, inter)):
+            other = inter[inter_count] = inter[hit]
+            inter_count += labels[other] != label
+        for hit in range(intra_count):
+            intra[hit] = members[intra[hit]]
+        intra[intra_count] = inter[inter_count] = nodes
+
+        later_ptr[node + 1] = later_ptr[node] + intra_count + inter_count
+        if later_ptr[node + 1] > len(later):
+            raise OverflowError("the graph has far more edges than expected")
+        _merge(intra, inter, later, later_ptr[node], later_ptr[node + 1])
 
 
-@njit(cache=True, nogil=True)
-def _mirror(
-    later_ptr: Integers, later: Integers, earlier: Integers, indptr: Integers, indices: Integers
-) -> None:
-    """Write each edge into both of its rows. `earlier` starts as zeros."""
-    nodes = len(earlier)
-    for edge in range(later_ptr[nodes]):
-        earlier[later[edge]] += 1
+@_inlined
+def _merge(left: Integers, right: Integers, merged: Integers, start: int, stop: int) -> None:
+    """Both lists ascend, and end with a number above all others."""
+    taken = 0
+    for place in range(start, stop):
+        a, b = left[taken], right[place - start - taken]
+        merged[place] = min(a, b)
+        taken += a < b
+
+
+@_compiled
+def _mirror(later_ptr: Integers, later: Integers, indices: Integers) -> tuple[Integers, Integers]:
+    """Write each edge into both of its rows. Returns `indptr` and `indices`."""
+    nodes = len(later_ptr) - 1
+    earlier = np.zeros(nodes, np.int32)
+    for other in later:
+        earlier[other] += 1
+    indptr = np.zeros(nodes + 1, np.int64)
     for node in range(nodes):
         indptr[node + 1] = indptr[node] + earlier[node] + later_ptr[node + 1] - later_ptr[node]
-        earlier[node] = 0
+
+    free, last = indptr.copy(), len(later) - 1
     for node in range(nodes):
         shift = indptr[node + 1] - later_ptr[node + 1]
         for edge in range(later_ptr[node], later_ptr[node + 1]):
-            other = later[edge]
-            indices[edge + shift] = other
-            indices[indptr[other] + earlier[other]] = node
-            earlier[other] += 1
+            prefetch(free, (later[min(edge + 2 * _PREFETCH_EDGES, last)],))
+            prefetch(indices, (free[later[min(edge + _PREFETCH_EDGES, last)]],))
+            other = indices[edge + shift] = later[edge]
+            indices[free[other]] = node
+            free[other] += 1
+    return indptr, indices

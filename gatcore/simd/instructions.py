@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
-from numba.extending import intrinsic, lower_cast, models, overload, register_model
+from numba.extending import lower_cast, models, overload, register_model
 
 LANES = 16
+
+Decorator = Callable[[Callable[..., Any]], Any]
+intrinsic: Decorator = extending.intrinsic
 
 INT = ir.IntType(32)
 BITS = ir.IntType(LANES)
@@ -40,7 +43,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, {floats: FLOATS, words: WORDS, mask: MASK}[kind])
 
 
-@lower_cast(types.Number, LanesType)
+@lower_cast(types.Number, LanesType)  # type: ignore[untyped-decorator]
 def _fill(context: Any, builder: Any, source: Any, target: LanesType, scalar: Any) -> Any:
     return repeat(builder, context.cast(builder, scalar, source, target.element))
 
@@ -55,7 +58,7 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def instruction(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+def instruction(result: Any, *operands: Any) -> Decorator:
     """Makes `emit(builder, *values)` callable from numba, with its arguments cast to the given types."""
 
     def define(emit: Callable[..., Any]) -> Any:

@@ -11,7 +11,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from gatcore.simd.instructions import (
     BITS,
@@ -24,6 +23,7 @@ from gatcore.simd.instructions import (
     define_operator,
     floats,
     instruction,
+    intrinsic,
     mask,
     repeat,
     words,
@@ -146,7 +146,10 @@ def count(builder: Any, chosen: Any) -> Any:
 @instruction(floats, floats, mask)
 def compress(builder: Any, x: Any, chosen: Any) -> Any:
     """The chosen lanes, moved to the front; zeros follow."""
-    return call(builder, f"llvm.experimental.vector.compress.v{LANES}f32", FLOATS, x, chosen, FLOATS(None))
+    # As words, since LLVM aborts on the float version where the processor has no such instruction.
+    arguments = builder.bitcast(x, WORDS), chosen, WORDS(None)
+    packed = call(builder, f"llvm.experimental.vector.compress.v{LANES}i32", WORDS, *arguments)
+    return builder.bitcast(packed, FLOATS)
 
 
 @instruction(floats, mask, floats, floats)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gatcore.arrays import Floats, Integers, Mask
 from gatcore.backends.cpu.kernels import Scratch, attend_rows, sum_rows
-from gatcore.backends.cpu.neighbourhoods import GROUPS, Layout, aligned_zeros
+from gatcore.backends.cpu.neighbourhoods import GROUPS, aligned_zeros, arrange, empty_neighbourhood
 from gatcore.backends.cpu.terms import tabulate
 from gatcore.backends.interface import Backend, HeadResult, Problem
 from gatcore.backends.tiled import interleave, split
@@ -52,12 +52,12 @@ class CpuBackend:
         return np.array(interleave(problem.heads, list(outputs), list(_reference().outputs(tiled, rows))))
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
-        layout = Layout(graph, graph.labels if isinstance(graph, HashedGraph) else np.zeros(graph.nodes, int))
-        sources = layout.sources(list(values.T))
+        labels = graph.labels if isinstance(graph, HashedGraph) else np.zeros(graph.nodes, np.int8)
+        sources, starts = arrange(graph, labels, list(values.T))
         sums = np.empty(values.shape)
 
         def run_block(span: Span) -> None:
-            sum_rows(sources, layout.neighbourhood(values.shape[1]), sums, span)
+            sum_rows(sources, empty_neighbourhood(sources, starts), sums, span)
 
         list(self._map(run_block, _blocks(graph, graph.nodes)))
         return sums
@@ -87,12 +87,11 @@ class CpuBackend:
             progress(1.0)
             return outputs, totals
         heads, columns = tabulate(problem.heads, problem.values)
-        layout = Layout(problem.graph, problem.labels)
-        sources = layout.sources(columns)
+        sources, starts = arrange(problem.graph, problem.labels, columns)
 
         def run_block(span: Span) -> Floats:
-            near = layout.neighbourhood(len(columns))
-            scratch = Scratch(aligned_zeros(1, near.columns.shape[1])[0], np.zeros(GROUPS))
+            near = empty_neighbourhood(sources, starts)
+            scratch = Scratch(aligned_zeros(1, starts[-1])[0], np.zeros(GROUPS))
             block_totals = np.zeros(totals.shape)
             attend_rows(sources, heads, rows, binned, near, scratch, outputs, span, block_totals)
             return block_totals

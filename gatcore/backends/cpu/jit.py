@@ -1,20 +1,23 @@
 """How this back end's functions are compiled."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import cast
 
 from numba import njit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from gatcore.simd.caching import Function, compiled_from
 
 # The kernels allocate nothing, so they can do without numba's runtime, whose atomic reference
 # counting on every array argument would cost more than a short row does.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+_with_sources = compiled_from(
+    "backends/cpu/*.py", "backends/totals.py", "sampling/pair_hash.py", "summaries.py"
+)
+
 
 def kernel(function: Function) -> Function:
     """Called from Python, on any thread."""
-    return cast(Function, njit(cache=True, nogil=True, **OPTIONS)(function))
+    return cast(Function, njit(cache=True, nogil=True, **OPTIONS)(_with_sources(function)))
 
 
 def inlined(function: Function) -> Function:

@@ -116,9 +116,9 @@ def _score(heads: HeadTable, head: int, target: int, near: Neighbourhood, scores
     """Write the scores without the target's offset, which a softmax ignores."""
     least = most = splat(0)
     for term in range(heads.term_starts[head], heads.term_starts[head + 1]):
-        column, own = heads.term_columns[term], heads.coefficients[term]
-        slope, weight = splat(own[SLOPE, target]), splat(own[WEIGHT, target])
-        low, high = splat(own[LOW, target]), splat(own[HIGH, target])
+        column, own = heads.term_columns[term], heads.coefficients[term, target]
+        slope, weight = splat(own[SLOPE]), splat(own[WEIGHT])
+        low, high = splat(own[LOW]), splat(own[HIGH])
         adding = term > heads.term_starts[head]
         least, most = splat(np.inf), splat(-np.inf)
         for group in range(GROUPS):

@@ -5,15 +5,16 @@ unlabelled ones, and the target itself. So no later loop needs to look at a labe
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
 from gatcore.arrays import Floats, Integers
-from gatcore.backends.cpu.jit import OPTIONS, inlined
+from gatcore.backends.cpu.jit import OPTIONS, inlined, kernel
 from gatcore.backends.cpu.runs import pad
-from gatcore.graphs import CsrGraph, Graph, HashedGraph
+from gatcore.graphs import CsrGraph, Graph
 from gatcore.sampling import pair_hash
 from gatcore.simd.lanes import (
     LANES,
@@ -69,47 +70,45 @@ class Neighbourhood(NamedTuple):
     """For a hashed graph, one bit for each place."""
 
 
-class Layout:
-    """What the kernels need to know of a graph and its labels, whatever the heads."""
+def arrange(graph: Graph, labels: Integers, columns: Sequence[Floats]) -> tuple[Sources, Integers]:
+    """What `gather` reads, and where the groups start in a `Neighbourhood`, followed by its length."""
+    labels, numbers = labels.astype(np.int8), np.array(columns, np.float32)
+    sizes = [int(np.count_nonzero(labels == label)) for label in (0, 1, -1)]
+    if isinstance(graph, CsrGraph):
+        indptr = np.ascontiguousarray(graph.indptr, np.int64)
+        indices = np.ascontiguousarray(graph.indices, np.int32)
+        longest = int(np.diff(indptr).max())
+        starts = _group_starts([min(size, longest) for size in sizes])
+        return StoredSources(numbers, labels, indptr, indices), starts
 
-    def __init__(self, graph: Graph, labels: Integers) -> None:
-        self.graph = graph
-        self._labels = labels.astype(np.int8)
-        sizes = np.array([np.count_nonzero(self._labels == label) for label in (0, 1, -1)])
-        if isinstance(graph, CsrGraph):
-            sizes = np.minimum(sizes, np.diff(graph.indptr).max())
-        self._sizes = sizes
-        # Whole vectors are written, so each group needs a spare one after its last element.
-        self._starts = np.cumsum([0, *(sizes // LANES + 2) * LANES, LANES])
+    starts = _group_starts(sizes)
+    placed = aligned_zeros(2 + len(columns), starts[2])
+    limits = np.array([pair_hash.cutoff(graph.p) + 1, pair_hash.cutoff(graph.q) + 1])
+    places, words = np.empty(graph.nodes, np.int64), placed[:2].view(np.uint32)
+    sources = HashedSources(placed[2:], labels, places, words, starts[:2], starts[:2].copy(), limits)
+    _sort_by_class(pair_hash.node_words(graph.key, graph.nodes), numbers, sources)
+    return sources, starts
 
-    def sources(self, columns: Sequence[Floats]) -> Sources:
-        if isinstance(self.graph, HashedGraph):
-            return self._hashed_sources(self.graph, columns)
-        indptr = np.ascontiguousarray(self.graph.indptr, np.int64)
-        indices = np.ascontiguousarray(self.graph.indices, np.int32)
-        return StoredSources(np.array(columns, np.float32), self._labels, indptr, indices)
 
-    def neighbourhood(self, columns: int) -> Neighbourhood:
-        length = self._starts[-1]
-        joined = np.empty(length // LANES, np.uint16)
-        return Neighbourhood(aligned_zeros(columns, length), self._starts, self._starts.copy(), joined)
+def empty_neighbourhood(sources: Sources, starts: Integers) -> Neighbourhood:
+    joined = np.empty(starts[-1] // LANES, np.uint16)
+    return Neighbourhood(aligned_zeros(len(sources.columns), starts[-1]), starts, starts.copy(), joined)
 
-    def _hashed_sources(self, graph: HashedGraph, columns: Sequence[Floats]) -> HashedSources:
-        ones_so_far = np.cumsum(self._labels)
-        places = np.where(
-            self._labels, self._starts[1] + ones_so_far - 1, np.arange(graph.nodes) - ones_so_far
-        )
-        placed = aligned_zeros(2 + len(columns), self._starts[2])
-        words = placed[:2].view(np.uint32)
-        for row, numbers in zip(
-            [*words, *placed[2:]], [*pair_hash.node_words(graph.key, graph.nodes), *columns], strict=True
-        ):
-            row[places] = numbers
-        limits = np.array([pair_hash.cutoff(graph.p) + 1, pair_hash.cutoff(graph.q) + 1])
-        starts = self._starts[:2]
-        return HashedSources(
-            placed[2:], self._labels, places, words, starts, starts + self._sizes[:2], limits
-        )
+
+def _group_starts(sizes: list[int]) -> Integers:
+    # Whole vectors are written, so each group needs a spare one after its last element.
+    return np.array([0, *accumulate((size // LANES + 2) * LANES for size in [*sizes, 1])])
+
+
+@kernel
+def _sort_by_class(words: Integers, columns: Floats, sources: HashedSources) -> None:
+    """Append each node to its class, which starts out empty."""
+    for node, label in enumerate(sources.labels):
+        place = sources.places[node] = sources.class_stops[label]
+        sources.class_stops[label] += 1
+        sources.words[0, place], sources.words[1, place] = words[0, node], words[1, node]
+        for column in range(len(columns)):
+            sources.columns[column, place] = columns[column, node]
 
 
 def aligned_zeros(rows: int, length: int) -> Floats:
@@ -124,7 +123,7 @@ def gather(sources: Sources, target: int, near: Neighbourhood) -> None:
     raise NotImplementedError
 
 
-@overload(gather, jit_options=OPTIONS, strict=False)
+@overload(gather, jit_options=OPTIONS, strict=False)  # type: ignore[untyped-decorator]
 def _choose_gather(sources: Any, target: Any, near: Any) -> Any:
     return _gather_hashed if sources.instance_class is HashedSources else _gather_stored
 

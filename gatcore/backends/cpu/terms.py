@@ -7,14 +7,15 @@ so a column of v that is a multiple of the values z, or of an earlier column, re
 paper's models all come down to a single term on z.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gatcore.arrays import Floats, Integers, Mask
-from gatcore.backends.cpu.jit import kernel
+from gatcore.backends.cpu.jit import inlined, kernel
 from gatcore.scores import LEAKY_SLOPE, AdditiveScore, DotScore, Head
 
 SLOPE, WEIGHT, LOW, HIGH = range(4)
@@ -22,6 +23,8 @@ SLOPE, WEIGHT, LOW, HIGH = range(4)
 # LeakyReLU(y) = _LINEAR_PART · y + _ABSOLUTE_PART · |y|.
 _LINEAR_PART = (1 + LEAKY_SLOPE) / 2
 _ABSOLUTE_PART = (1 - LEAKY_SLOPE) / 2
+# Past every x, yet within float32.
+_FAR = 1e30
 
 
 class HeadTable(NamedTuple):
@@ -30,33 +33,28 @@ class HeadTable(NamedTuple):
     term_starts: Integers
     term_columns: Integers
     coefficients: Floats
-    """Shape (terms, 4, nodes), by SLOPE, WEIGHT, LOW and HIGH."""
+    """Shape (terms, nodes, 4), by SLOPE, WEIGHT, LOW and HIGH."""
     offsets: Floats
     """Shape (heads, nodes)."""
     softmax: Mask
     edge_signs: Floats
 
 
-@dataclass
-class _Term:
-    column: int
-    slope: Floats | float = 0.0
-    weight: Floats | float = 0.0
-    low: Floats | float = 0.0
-    high: Floats | float = 0.0
+class _Hinge(NamedTuple):
+    """weight · |x_j − knot_i|, with its knot at −u_i / factor."""
 
-
-@dataclass
-class _Hinge:
-    """weight · |x_j − knot_i|."""
-
-    column: int
-    knot: Floats
+    u: Floats
+    factor: float
     weight: float
 
 
+class _Term(NamedTuple):
+    column: int
+    coefficients: Floats
+
+
 class _Columns:
-    """The columns that one head can read. It never borrows another head's, which would change its rounding."""
+    """The columns that one head reads. It never borrows another's, which would change its rounding."""
 
     def __init__(self, shared: list[Floats]) -> None:
         self._shared = shared
@@ -75,109 +73,142 @@ class _Columns:
 def tabulate(heads: Sequence[Head], values: Floats) -> tuple[HeadTable, list[Floats]]:
     """The heads' table, and the columns that it refers to. Column 0 is the values."""
     nodes = len(values)
-    columns = [np.ascontiguousarray(values, np.float64)]
-    offsets = np.empty((len(heads), nodes), np.float32)
+    columns = [values]
+    offsets = np.zeros((len(heads), nodes))
     terms: list[_Term] = []
     starts = [0]
-    for index, head in enumerate(heads):
+    for head, offset in zip(heads, offsets, strict=True):
         if isinstance(head.score, AdditiveScore):
-            offsets[index], own = _additive_terms(head.score, _Columns(columns))
+            own = list(_additive_terms(head.score, _Columns(columns), offset))
         else:
             assert isinstance(head.score, DotScore)
-            offsets[index], own = _dot_terms(head.score, _Columns(columns))
+            own = list(_dot_terms(head.score, _Columns(columns), offset))
         # The kernel has a short cut for a softmax without terms, but not for other heads.
-        terms += own if own or head.softmax else [_Term(0)]
+        terms += own if own or head.softmax else [_blank_term(0, nodes)]
         starts.append(len(terms))
-
-    coefficients = np.empty((len(terms), 4, nodes), np.float32)
-    for rows, term in zip(coefficients, terms, strict=True):
-        rows[SLOPE], rows[WEIGHT], rows[LOW], rows[HIGH] = term.slope, term.weight, term.low, term.high
     table = HeadTable(
         np.array(starts),
         np.array([term.column for term in terms], np.int64),
-        coefficients,
-        offsets,
+        np.array([term.coefficients for term in terms], np.float32).reshape(-1, nodes, 4),
+        offsets.astype(np.float32),
         np.array([head.softmax for head in heads], bool),
         np.array([head.edge_sign for head in heads], np.float32),
     )
     return table, columns
 
 
-def _dot_terms(score: DotScore, columns: _Columns) -> tuple[Floats | float, list[_Term]]:
-    offset: Floats | float = 0.0
-    terms = []
-    for u, v in zip(_split(score.u), _split(score.v), strict=True):
-        if _is_constant(v, v):
-            offset = offset + u * v[0]
-        else:
-            column, factor = columns.express(v)
-            terms.append(_Term(column, slope=u * factor))
-    return offset, terms
+def _blank_term(column: int, nodes: int) -> _Term:
+    return _Term(column, np.zeros((nodes, 4), np.float32))
 
 
-def _additive_terms(score: AdditiveScore, columns: _Columns) -> tuple[Floats, list[_Term]]:
-    offset = np.zeros(len(score.u))
-    slopes: dict[int, float] = {}
-    hinges: list[_Hinge] = []
-    for u, v, r in zip(_split(score.u), _split(score.v), score.r.tolist(), strict=True):
-        if _is_constant(v, u):
+def _dot_terms(score: DotScore, columns: _Columns, offset: Floats) -> Iterator[_Term]:
+    for u, v in zip(score.u.T, score.v.T, strict=True):
+        if _is_constant(v):
+            _add_multiple(offset, u, v[0])
+            continue
+        column, factor = columns.express(v)
+        term = _blank_term(column, len(u))
+        term.coefficients[:, SLOPE] = u * factor
+        yield term
+
+
+def _additive_terms(score: AdditiveScore, columns: _Columns, offset: Floats) -> Iterator[_Term]:
+    slopes: dict[int, float] = defaultdict(float)
+    hinges: dict[int, list[_Hinge]] = defaultdict(list)
+    for u, v, r in zip(score.u.T, score.v.T, score.r.tolist(), strict=True):
+        if _is_constant(v):
             offset += r * np.maximum(u + v[0], LEAKY_SLOPE * (u + v[0]))
             continue
         column, factor = columns.express(v)
-        offset += _LINEAR_PART * r * u
-        slopes[column] = slopes.get(column, 0.0) + _LINEAR_PART * r * factor
-        _merge(hinges, _Hinge(column, u / -factor, _ABSOLUTE_PART * r * abs(factor)))
+        _add_multiple(offset, u, _LINEAR_PART * r)
+        slopes[column] += _LINEAR_PART * r * factor
+        _merge(hinges[column], _Hinge(u, factor, _ABSOLUTE_PART * r * abs(factor)))
 
-    terms = []
-    while hinges:
-        hinge = hinges.pop()
-        term, constant = _as_clamp(hinge, _pop_opposite(hinges, hinge))
-        term.slope += slopes.pop(hinge.column, 0.0)
-        offset += constant
-        terms.append(term)
-    return offset, terms
+    for column, left in hinges.items():
+        while left:
+            hinge, term = left.pop(), _blank_term(column, len(offset))
+            slope, opposite = slopes.pop(column, 0.0), _pop_opposite(left, hinge)
+            if opposite is None:
+                _write_hinge(term.coefficients, offset, slope, *hinge)
+            else:
+                _write_difference(term.coefficients, offset, slope, *hinge, opposite.u, opposite.factor)
+            yield term
 
 
 def _merge(hinges: list[_Hinge], new: _Hinge) -> None:
     """Mirrored columns, such as (u, v) and (−u, −v), bend at the same knot."""
-    for hinge in hinges:
-        if hinge.column == new.column and np.array_equal(hinge.knot, new.knot):
-            hinge.weight += new.weight
+    for index, hinge in enumerate(hinges):
+        if _same_knots(hinge.u, hinge.factor, new.u, new.factor):
+            hinges[index] = _Hinge(hinge.u, hinge.factor, hinge.weight + new.weight)
             return
     hinges.append(new)
 
 
 def _pop_opposite(hinges: list[_Hinge], hinge: _Hinge) -> _Hinge | None:
     for index, other in enumerate(hinges):
-        if other.column == hinge.column and other.weight == -hinge.weight:
+        if other.weight == -hinge.weight:
             return hinges.pop(index)
     return None
 
 
-def _as_clamp(hinge: _Hinge, opposite: _Hinge | None) -> tuple[_Term, Floats]:
-    """A term and an offset that add up to the hinge, or to the two hinges."""
-    weight, knot = hinge.weight, hinge.knot
-    if opposite is None:
-        # |x − t| = 2 max(x, t) − x − t.
-        return _Term(hinge.column, -weight, 2 * weight, knot, np.inf), -weight * knot
-    # |x − s| − |x − t| = 2 clamp(x, s, t) − s − t for s ≤ t. Unlike the left side, it does not cancel.
-    signed = weight * np.sign(opposite.knot - knot)
-    low, high = np.minimum(knot, opposite.knot), np.maximum(knot, opposite.knot)
-    return _Term(hinge.column, 0.0, 2 * signed, low, high), -signed * (low + high)
-
-
-def _split(vectors: Floats) -> Floats:
-    return np.ascontiguousarray(vectors.T, np.float64)
+@kernel
+def _write_hinge(term: Floats, offset: Floats, slope: float, u: Floats, factor: float, weight: float) -> None:
+    """|x − s| = 2 max(x, s) − x − s."""
+    for node in range(len(u)):
+        knot, beyond = _knot(u[node], factor)
+        term[node, SLOPE], term[node, WEIGHT] = slope - weight, 2 * weight
+        term[node, LOW], term[node, HIGH] = knot, _FAR
+        offset[node] += weight * (beyond - knot)
 
 
 @kernel
-def _is_constant(column: Floats, beside: Floats) -> bool:
-    """Whether the column's changes would vanish in a sum with `beside`."""
-    change = size = 0.0
-    for node in range(len(column)):
-        change = max(change, abs(column[node] - column[0]))
-        size = max(size, abs(beside[node]))
-    return change <= 1e-20 * size
+def _write_difference(
+    term: Floats,
+    offset: Floats,
+    slope: float,
+    u: Floats,
+    factor: float,
+    weight: float,
+    other_u: Floats,
+    other_factor: float,
+) -> None:
+    """|x − s| − |x − t| = 2 clamp(x, s, t) − s − t for s ≤ t. Unlike the left side, it does not cancel."""
+    for node in range(len(u)):
+        (s, s_beyond), (t, t_beyond) = _knot(u[node], factor), _knot(other_u[node], other_factor)
+        signed = math.copysign(1.0, t - s) * weight
+        term[node, SLOPE], term[node, WEIGHT] = slope, 2 * signed
+        term[node, LOW], term[node, HIGH] = min(s, t), max(s, t)
+        offset[node] += weight * (s_beyond - t_beyond) - signed * (s + t)
+
+
+@inlined
+def _knot(u: float, factor: float) -> tuple[float, float]:
+    """The knot, brought within ±_FAR, and the distance by which it was moved."""
+    knot = u * (-1 / factor)
+    near = min(max(knot, -_FAR), _FAR)
+    return near, abs(knot - near)
+
+
+@kernel
+def _add_multiple(total: Floats, column: Floats, factor: float) -> None:
+    for node in range(len(total)):
+        total[node] += factor * column[node]
+
+
+@kernel
+def _is_constant(column: Floats) -> bool:
+    node = 1
+    while node < len(column) and column[node] == column[0]:
+        node += 1
+    return node >= len(column)
+
+
+@kernel
+def _same_knots(u: Floats, factor: float, other_u: Floats, other_factor: float) -> bool:
+    node = 0
+    while node < len(u) and u[node] * other_factor == other_u[node] * factor:
+        node += 1
+    return node == len(u)
 
 
 @kernel

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+from numba import njit
+
+from gatcore.simd import caching
+from gatcore.simd.lanes import LANES, exp, load, store
+
+
+@njit
+def exponentials(x):
+    result = np.empty_like(x)
+    for at in range(0, len(x), LANES):
+        store(result, (at,), exp(load(x, (at,))))
+    return result
+
+
+def test_exp_is_accurate_and_flushes_what_is_negligible():
+    x = np.linspace(-60, 0, 100_001, dtype=np.float32)
+    # Without a fused multiply-add, reducing the argument costs half a unit in its last place.
+    assert (np.abs(exponentials(x) / np.exp(x.astype(float)) - 1) <= 3e-7 + 6e-8 * np.abs(x)).all()
+    special = np.array([0, -61, -1e38, -np.inf, np.nan], np.float32)
+    np.testing.assert_array_equal(exponentials(special), [1, 0, 0, 0, np.nan])
+
+
+def test_a_changed_helper_gives_a_kernel_a_new_cache_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(caching, "_PACKAGE", tmp_path)
+
+    def name_with(helper):
+        (tmp_path / "helper.py").write_text(helper)
+        return caching.compiled_from("helper.py")(lambda: None).__qualname__
+
+    assert name_with("A = 1") == name_with("A = 1") != name_with("A = 2")
+
+
+def test_the_kernels_run_on_a_processor_without_wide_vectors(pytestconfig):
+    program = """
+from gatcore.backends.cpu import CpuBackend
+from tests.gatcore.backends import suite
+problem = suite.hashed_problem(150, 0.6, 0.3, R=100)
+suite.assert_correct(problem, CpuBackend().attend([problem])[0])
+print("correct")
+"""
+    generic = {**os.environ, "NUMBA_CPU_NAME": "generic"}
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, env=generic, cwd=pytestconfig.rootpath).strip() == b"correct"
