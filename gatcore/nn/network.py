@@ -18,17 +18,13 @@ Edges = Tensor | Neighbourhoods
 class GraphFree(nn.Module):
     """A linear layer that is built and called like the graph layers."""
 
-    def __init__(
-        self, in_features: int, width: int, *, heads: int = 1, residual: bool = False, bias: bool = True
-    ) -> None:
+    def __init__(self, in_features: int, width: int, *, heads: int = 1, bias: bool = True) -> None:
         super().__init__()
         self.linear = Projection(in_features, heads * width, bias)
-        # A second linear map beside the first would add nothing, so the shortcut is the identity.
-        self.residual = residual and in_features == heads * width
 
-    def forward(self, x: Features, edge_index: Edges | None = None) -> Tensor:
+    def forward(self, x: Features, edge_index: Edges) -> Tensor:
         output: Tensor = self.linear(x)
-        return output + x if self.residual and isinstance(x, Tensor) else output
+        return output
 
 
 LAYERS: dict[str, type[nn.Module]] = {

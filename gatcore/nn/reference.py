@@ -38,8 +38,8 @@ def softmax(psi: Tensor, targets: Tensor, nodes: int) -> Tensor:
     index = targets[:, None].expand_as(psi)
     peaks = zeros.scatter_reduce(0, index, psi.detach(), "amax", include_self=False)
     weights = (psi - peaks[targets]).exp()
-    # A float32 running sum over a hub's edges drifts visibly from 1.
-    totals = zeros.double().index_add(0, targets, weights.double())
+    # A float32 sum over a hub's edges drifts visibly, and on a GPU `index_add` adds in no fixed order.
+    totals = zeros.double().index_put((targets,), weights.double(), accumulate=True)
     return weights / totals.to(psi.dtype)[targets]
 
 

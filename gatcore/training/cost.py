@@ -6,11 +6,18 @@ from typing import NamedTuple
 from gatcore.backends.cost import attention_cost, is_stored
 from gatcore.cost import Cost
 from gatcore.datasets.dataset import DatasetFacts
+from gatcore.errors import pointer
 from gatcore.specs.point import Point
 from gatcore.specs.section import DataSpec
 from gatcore.training.dictionary import EVALUATED_GRAPHS, STEPS_PER_EPOCH
 from gatcore.training.options import AmpBp, AttentionModel, GraphModel, Mlp, MlpGat, Training
-from gatcore.training.sources import Contextual, DictionaryLookup, TrainedCsbm, TrainedDataset
+from gatcore.training.sources import (
+    Contextual,
+    DictionaryLookup,
+    TrainedCsbm,
+    TrainedDataset,
+    resolve_scaling,
+)
 
 _FLOAT = 4
 # Linear maps of a layer's input, where there is more than one.
@@ -43,7 +50,7 @@ def extent_of(data: DataSpec, facts: DatasetFacts | None) -> Extent:
     assert isinstance(data, TrainedDataset) and facts is not None
     edges = facts.directed_edges * (1 + data.edge_noise)
     features, values = (facts.features, facts.feature_values) if facts.features else (facts.nodes,) * 2
-    if data.scaling == "columns":
+    if resolve_scaling(data.scaling, facts) == "columns":
         values = facts.nodes * features
     return Extent(facts.nodes, edges, features, values, len(facts.class_names))
 
@@ -63,8 +70,14 @@ def trial_cost(point: Point, extent: Extent) -> Cost:
     coefficients = sum(model.coefficients for model in models)
     data_bytes = 100 * (extent.edges + extent.nodes) + 24 * extent.feature_values
     kept_bytes = 3 * _FLOAT * coefficients if "edges" in point.keep else 0
-    memory = 5e7 + data_bytes + kept_bytes + max(model.memory_bytes for model in models)
-    return Cost(drawing + seconds, memory, coefficients, gpu_seconds=drawing + seconds / _GPU_SPEEDUP)
+    model_bytes, largest = max((model.memory_bytes, index) for index, model in enumerate(models))
+    return Cost(
+        seconds=drawing + seconds,
+        memory_bytes=5e7 + data_bytes + kept_bytes + model_bytes,
+        coefficients=coefficients,
+        gpu_seconds=drawing + seconds / _GPU_SPEEDUP,
+        blame=pointer("models", largest) if model_bytes > data_bytes else "/data",
+    )
 
 
 def _sampling_seconds(data: DataSpec) -> float:
@@ -83,7 +96,7 @@ def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
     heads = model.heads if isinstance(model, AttentionModel) else 1
     shapes = [(heads, model.width)] * max(model.depth - 1, 1) + [(1, extent.classes)]
     score_width = model.score_width if isinstance(model, MlpGat) else 0
-    maps = _PROJECTIONS.get(model.type, 1) + model.residual
+    maps = _PROJECTIONS.get(model.type, 1) + (isinstance(model, GraphModel) and model.residual)
     inputs, input_values = extent.features, extent.feature_values
     weights = activations = step_seconds = 0.0
     for layer, (count, width) in enumerate(shapes):
@@ -91,9 +104,8 @@ def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
         weights += maps * inputs * count * width + 2 * count * width * score_width
         activations += nodes * (channels * (5 + 2 * maps) + 8 * count)
         step_seconds += 5e-4 + maps * input_values * count * width * 8e-11 + nodes * channels * 1e-8
-        step_seconds += nodes * count * width * score_width * 2e-10 + input_values * 5e-9 * (
-            model.dropout > 0
-        )
+        step_seconds += nodes * count * width * score_width * 2e-10
+        step_seconds += input_values * 2e-9 if model.dropout else 0
         if layer < model.depth:
             step_seconds += edges * count * (8e-9 + 2e-9 * math.ceil((width + score_width) / 16))
         inputs, input_values = count * width, nodes * count * width

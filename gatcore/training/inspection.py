@@ -1,15 +1,12 @@
 """Turns a trained network's attention into head records, metrics and kept coefficients."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
-import torch
+from torch import Tensor, no_grad
 
 from gatcore import seeds
 from gatcore.arrays import Floats
-from gatcore.nn import GCN, LCAT, MLPGAT, GATv2, GraphLayer, Network
+from gatcore.kept import pack_edges
+from gatcore.nn import GCN, LCAT, MLPGAT, GATv2, GraphLayer, Neighbourhoods, Network
 from gatcore.nn.features import Features
-from gatcore.nn.neighbourhoods import Neighbourhoods
 from gatcore.nn.reference import pair_scores
 from gatcore.records import HeadRecord, Metrics
 from gatcore.specs.point import Point
@@ -21,61 +18,61 @@ from gatcore.training.sources import DictionaryLookup, TrainedCsbm
 from gatcore.training.tasks import Task
 
 
-@dataclass
 class Inspection:
-    edges: LabelledEdges
-    heads: list[HeadRecord] = field(default_factory=list)
-    gammas: dict[tuple[int, int], Floats] = field(default_factory=dict)
-    """By layer and head, if they are to be kept."""
-    head_metrics: list[Metrics] = field(default_factory=list)
+    """Of one network, in evaluation mode."""
+
+    def __init__(self, graph: Neighbourhoods, task: Task, point: Point, trial: int) -> None:
+        self.heads: list[HeadRecord] = []
+        self.keeps_edges = trial == 0 and "edges" in point.keep
+        self._graph, self._task, self._point, self._trial = graph, task, point, trial
+        self._head_metrics: list[Metrics] = []
+        self._gammas: dict[tuple[int, int], Floats] = {}
+        labels, classes = task.labels, len(task.class_names)
+        if isinstance(point.data, DictionaryLookup):
+            # Grouped by attribute, a query's one intra-class edge leads to the key that it should find.
+            labels = dictionary.attributes(classes, graph.nodes // (2 * classes))
+        sources, targets = graph.edges()
+        self._edges = LabelledEdges(sources.cpu().numpy(), targets.cpu().numpy(), labels, classes)
 
     @property
     def metrics(self) -> Metrics:
-        return attention_metrics(self.heads) | average_metrics(self.head_metrics)
+        return attention_metrics(self.heads) | average_metrics(self._head_metrics)
 
+    def packed_edges(self) -> bytes:
+        return pack_edges(self._edges.sources, self._edges.targets, self._gammas, self._task.node_ids)
 
-@torch.no_grad()
-def inspect(
-    network: Network, x: Features, graph: Neighbourhoods, task: Task, point: Point, trial: int
-) -> Inspection:
-    data, ends = point.data, graph.edges()
-    classes = len(task.class_names)
-    lookup = isinstance(data, DictionaryLookup)
-    # A lookup's classes are the attributes, so that the one intra-class edge leads to the right key.
-    labels = dictionary.attributes(classes, graph.nodes // (2 * classes)) if lookup else task.labels
-    edges = LabelledEdges(ends[0].cpu().numpy(), ends[1].cpu().numpy(), labels, classes)
-    found = Inspection(edges)
-    for index, (layer, given) in enumerate(zip(network.layers, network.layer_inputs(x, graph), strict=True)):
-        assert isinstance(layer, GraphLayer)
-        gammas, scores = (
-            layer.coefficients(given, graph).gamma.T.cpu().numpy(),
-            layer.project(given, graph)[0],
-        )
-        reversals = edges.rank_reversals(scores, seeds.generator(point.seed, trial, "rank reversals"))
-        calls_edges = isinstance(layer, GATv2 | MLPGAT) and len(network.layers) == 1 and classes == 2
-        psi = pair_scores(scores, *ends).T.cpu().numpy() if calls_edges else None
-        for head, gamma in enumerate(gammas):
-            softmax = not (isinstance(layer, GCN) and layer.symmetric)
-            record, metrics = edges.summarise(gamma, softmax).record(index, head, task.class_names), {}
+    @no_grad()
+    def add_network(self, network: Network, x: Features) -> None:
+        inputs = network.layer_inputs(x, self._graph)
+        for index, (layer, given) in enumerate(zip(network.layers, inputs, strict=True)):
+            assert isinstance(layer, GraphLayer)
+            self._add_layer(index, layer, given, alone=len(network.layers) == 1)
+
+    def _add_layer(self, index: int, layer: GraphLayer, x: Features, alone: bool) -> None:
+        data, edges = self._point.data, self._edges
+        sources, targets, gammas = layer.coefficients(x, self._graph)
+        scores, _ = layer.project(x, self._graph)
+        reversals = edges.rank_reversals(scores, seeds.generator(self._point.seed, self._trial, "reversals"))
+        softmax = not (isinstance(layer, GCN) and layer.symmetric)
+        calls_edges = alone and isinstance(layer, GATv2 | MLPGAT) and edges.classes == 2
+        psi = _by_head(pair_scores(scores, sources, targets)) if calls_edges else None
+        for head, gamma in enumerate(_by_head(gammas)):
+            record = edges.summarise(gamma, softmax).record(index, head, self._task.class_names)
+            metrics: Metrics = {}
             if not isinstance(layer, GCN):
                 record["rank_reversals"] = metrics["rank_reversals"] = reversals[head]
             if isinstance(layer, LCAT):
                 metrics["lambda_1"], metrics["lambda_2"] = layer.lambdas.tolist()
             if psi is not None and isinstance(data, TrainedCsbm):
                 metrics |= edge_calls(psi[head], gamma, record, edges, data)
-            if lookup:
-                record["matrix"] = _last_lookup(gamma, edges)
-            if trial == 0 and "edges" in point.keep:
-                found.gammas[index, head] = gamma
-            found.heads.append(record)
-            found.head_metrics.append(metrics)
-    return found
+            if isinstance(data, DictionaryLookup):
+                last_test_graph = gamma[edges.proper][-(data.k**2) :].reshape(data.k, data.k)
+                record["matrix"] = last_test_graph.astype(float).round(6).tolist()
+            if self.keeps_edges:
+                self._gammas[index, head] = gamma
+            self.heads.append(record)
+            self._head_metrics.append(metrics)
 
 
-def _last_lookup(gamma: Floats, edges: LabelledEdges) -> list[list[float]]:
-    """γ by query and key in the last graph, which is a test graph."""
-    k = edges.classes
-    matrix: list[list[float]] = (
-        gamma[edges.proper][-k * k :].astype(np.float64).round(5).reshape(k, k).tolist()
-    )
-    return matrix
+def _by_head(per_edge: Tensor) -> Floats:
+    return per_edge.T.cpu().numpy()

@@ -60,7 +60,6 @@ class Mlp(_FollowsSource, ModelOptions):
     depth: Annotated[Size, Field(le=128, description="Layers; a single one is followed by a linear map")] = 2
     width: Width = 64
     dropout: Annotated[Share, Field(description="On each layer's input")] = 0.6
-    residual: bool = False
     bias: bool = True
 
     def network_options(self) -> dict[str, Any]:
@@ -70,6 +69,7 @@ class Mlp(_FollowsSource, ModelOptions):
 
 class GraphModel(Mlp):
     self_loops: bool = True
+    residual: Annotated[bool, Field(description="Add a linear map of each layer's input")] = False
 
 
 class Gcn(GraphModel):

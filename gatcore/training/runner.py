@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from gatcore import seeds
-from gatcore.kept import pack_edges
 from gatcore.nn import GraphLayer, Network, pack_network
 from gatcore.records import Kept, KeptKind, ModelRecord, TrialOutput
 from gatcore.runtime import Progress, Runtime, part_of
@@ -21,7 +20,7 @@ from gatcore.training.batches import Loader
 from gatcore.training.construction import start_from_construction
 from gatcore.training.dictionary import STEPS_PER_EPOCH
 from gatcore.training.fit import Lessons, fit
-from gatcore.training.inspection import inspect
+from gatcore.training.inspection import Inspection
 from gatcore.training.options import AmpBp, Constructible, GraphModel, Mlp, Training
 from gatcore.training.sources import Contextual, DictionaryLookup, TrainedCsbm
 from gatcore.training.tasks import Task, draw_task
@@ -82,10 +81,8 @@ class Trial:
         return network.to(self.runtime.device)
 
     def lessons(self, model: Mlp, training: Training) -> Lessons:
-        task, loader = (
-            self.task,
-            Loader(self.runtime.device, isinstance(model, GraphModel) and model.self_loops),
-        )
+        task = self.task
+        loader = Loader(self.runtime.device, self_loops=isinstance(model, GraphModel) and model.self_loops)
         whole, validation = loader.whole(task), loader.targets(task.labels, task.split.val)
         if task.permutations is None or training.batch_size is None:
             return Lessons(repeat(whole), 1, whole, validation)
@@ -109,14 +106,12 @@ class Trial:
         record["metrics"] = accuracy_metrics(logits, self.task, self.point.data)
         record["metrics"] |= {"epochs": history.standings[-1].epoch, "best_epoch": history.best_epoch}
         if isinstance(model, GraphModel):
-            found = inspect(network, x, graph, self.task, self.point, self.index)
-            record["heads"] = found.heads
-            record["metrics"] |= found.metrics
-            if found.gammas:
-                packed = pack_edges(
-                    found.edges.sources, found.edges.targets, found.gammas, self.task.node_ids
-                )
-                self._keep(model, "edges", packed)
+            inspection = Inspection(graph, self.task, self.point, self.index)
+            inspection.add_network(network, x)
+            record["heads"] = inspection.heads
+            record["metrics"] |= inspection.metrics
+            if inspection.keeps_edges:
+                self._keep(model, "edges", inspection.packed_edges())
         if self.index == 0 and "weights" in self.point.keep:
             self._keep(model, "weights", pack_network(network))
         return record

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from gatcore.datasets.dataset import DatasetFacts
 from gatcore.specs.data import Csbm, DatasetSource
 from gatcore.specs.section import DataSpec, FieldError, Whole
 
@@ -73,13 +74,22 @@ class TrainedCsbm(DrawnSplit, Csbm):
 
 
 Scaling = Literal["auto", "rows", "columns", "none"]
+_LEAST_VOCABULARY = 100
+
+
+def resolve_scaling(scaling: Scaling, facts: DatasetFacts) -> Scaling:
+    """Unit rows suit word counts, but would erase the magnitudes in a table of measurements."""
+    if scaling != "auto":
+        return scaling
+    is_sparse = facts.feature_values < facts.nodes * facts.features
+    return "rows" if not facts.features or (is_sparse and facts.features >= _LEAST_VOCABULARY) else "columns"
 
 
 class TrainedDataset(DatasetSource):
     """A real graph, with its own splits in turn if it has any."""
 
     scaling: Annotated[
-        Scaling, Field(description="`auto` gives sparse features unit rows, and standardises dense columns")
+        Scaling, Field(description="`auto` gives bags of words unit rows, and standardises other columns")
     ] = "auto"
     edge_noise: EdgeNoise = 0
 

@@ -28,6 +28,7 @@ from gatcore.training.sources import (
     Scaling,
     TrainedCsbm,
     TrainedDataset,
+    resolve_scaling,
 )
 
 
@@ -67,8 +68,7 @@ def draw_task(data: DataSpec, seed: int, trial: int, runtime: Runtime) -> Task:
 def scaled_features(dataset: Dataset, scaling: Scaling = "auto") -> Any:
     """The input that trained models get. A dataset without features gets one indicator for each node."""
     x = dataset.features if dataset.features.shape[1] else sparse.eye_array(len(dataset.labels), format="csr")
-    if scaling == "auto":
-        scaling = "rows" if sparse.issparse(x) else "columns"
+    scaling = resolve_scaling(scaling, dataset.facts)
     if scaling == "rows":
         sums = abs(x).sum(axis=1, dtype=np.float64)
         x = sparse.diags_array(1 / np.where(sums, sums, 1)) @ x
