@@ -1,6 +1,7 @@
 """Handing shards to workers, by fair share."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, insert, or_, select, update
@@ -27,14 +28,11 @@ class Claim:
 
 def claim_next(database: Database, worker: WorkerInfo) -> Claim | None:
     """Leases the shard whose turn it is, if this class of device can run any."""
-    turn = _next_job(worker.device_class)
+    skipping, waiting = (_next_job(worker.device_class, skip_locked) for skip_locked in (True, False))
     while True:
         with database.write() as connection:
             # Pass over a job that another transaction holds, unless there is no other work.
-            job = (
-                connection.execute(turn.with_for_update(of=jobs, key_share=True, skip_locked=True)).first()
-                or connection.execute(turn.with_for_update(of=jobs, key_share=True)).first()
-            )
+            job = connection.execute(skipping).first() or connection.execute(waiting).first()
             if job is None:
                 return None
             shard = connection.execute(
@@ -67,7 +65,8 @@ def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
     ]
 
 
-def _next_job(device_class: str) -> Select[str, str]:
+@cache  # Building this statement takes longer than running it.
+def _next_job(device_class: str, skip_locked: bool) -> Select[str, str]:
     """The owner with the fewest running shards, then their job with the fewest. Ties go in turn."""
     holder = jobs.alias("holder")
     running = (
@@ -88,6 +87,7 @@ def _next_job(device_class: str) -> Select[str, str]:
             jobs.c.number,
         )
         .limit(1)
+        .with_for_update(of=jobs, key_share=True, skip_locked=skip_locked)
     )
 
 

@@ -63,7 +63,9 @@ class Broker:
         except (KombuError, RedisError, OSError) as error:
             raise BrokerUnavailable(f"the broker is unavailable: {error}") from error
 
-    def consume(self, device_class: str, slots: int, drain: Callable[[], None]) -> Callable[[], None]:
+    def consume(
+        self, device_class: str, slots: int, drain: Callable[[], None], on_end: Callable[[], None]
+    ) -> Callable[[], None]:
         """Runs a Celery worker in the background that calls `drain` for each wake-up. Returns its stop."""
         queue = self._queue(device_class)
         _drains[queue] = drain
@@ -79,7 +81,14 @@ class Broker:
         if worker.use_eventloop:
             # The event loop only notices a freed slot when something wakes it.
             worker.timer.call_repeatedly(_POLL_SECONDS, lambda: None)
-        threading.Thread(target=worker.start, name="celery", daemon=True).start()
+
+        def run() -> None:
+            try:
+                worker.start()
+            finally:
+                on_end()
+
+        threading.Thread(target=run, name="celery", daemon=True).start()
         return lambda: worker.consumer.call_soon(_shut_down)
 
     def _queue(self, device_class: str) -> str:

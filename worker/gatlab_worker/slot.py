@@ -64,9 +64,10 @@ class Slot:
             log.debug("shard ended", extra=fields)
         except LeaseLost:
             log.info("shard dropped: its job has ended or its lease ran out", extra=fields)
-        # After an error, above all a CUDA fault, nothing in the process can be trusted.
-        if not isinstance(outcome, TrialsDone | SummaryDone):
-            self._replace_process()
+        finally:
+            # It may still be at work on this shard, and after a CUDA fault nothing in it can be trusted.
+            if not isinstance(outcome, TrialsDone | SummaryDone):
+                self._replace_process()
 
     def interrupt(self) -> None:
         self._process.kill()

@@ -11,15 +11,14 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from gatlab_store import claims, leases, workers
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.logs import configure_logging
-from gatlab_store.schema import check_schema
 from gatlab_store.settings import Settings
-from gatlab_worker.broker import Broker, BrokerUnavailable
 from gatlab_worker.messages import Setup
 from gatlab_worker.outage import Outage
 from gatlab_worker.slot import Slot, WorkerError
@@ -49,29 +48,12 @@ class Worker:
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            # The compute processes come first, because loading torch is most of the start-up.
-            setup = Setup(self._database.settings, self.info.device, self.info.threads)
             cleanup.callback(self._stop_slots)
+            setup = Setup(self._database.settings, self.info.device, self.info.threads)
             for _ in range(self.info.slots):
                 self._slots.append(Slot(self._database, setup, self.stopping))
                 self._idle.put(self._slots[-1])
-            check_schema(self._database)
-            embedded = self._database.settings.embedded
-            if embedded:
-                leases.requeue_all(self._database)
-                workers.forget_all(self._database)
-            # A worker that cannot compute must not start. Only an embedded CPU is taken on trust.
-            if not embedded or self.info.device_class == "cuda":
-                self._wait_until_ready(self._slots[0])
-            self._announce()
-            heartbeat = threading.Thread(target=self._keep_announcing, name="heartbeat", daemon=True)
-            heartbeat.start()
-            cleanup.callback(heartbeat.join, 1)
-            cleanup.callback(self.stopping.set)
-            broker = Broker(self._database.settings)
-            cleanup.callback(broker.consume(self.info.device_class, self.info.slots, self._drain))
-            with suppress(BrokerUnavailable):
-                broker.top_up({self.info.device_class: self.info.slots})
+            self._join_service(cleanup)
             self._cleanup = cleanup.pop_all()
         info = self.info
         fields = {"worker": info.id, "device": info.device, "slots": info.slots, "threads": info.threads}
@@ -79,8 +61,33 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.stopping.set()
         self._cleanup.close()
         log.info("worker stopped", extra={"worker": self.info.id})
+
+    def _join_service(self, cleanup: ExitStack) -> None:
+        # Alembic and Celery are imported only now, while the compute processes load their own libraries.
+        from gatlab_store.schema import check_schema
+        from gatlab_worker.broker import Broker, BrokerUnavailable
+
+        settings, device_class = self._database.settings, self.info.device_class
+        check_schema(self._database)
+        if settings.embedded:
+            leases.requeue_all(self._database)
+            workers.forget_all(self._database)
+        broker = Broker(settings)
+        # A worker that cannot compute must not start. Only an embedded CPU is taken on trust.
+        if not settings.embedded or device_class == "cuda":
+            self._wait_until_ready(self._slots[0])
+        self._announce()
+
+        heartbeat = threading.Thread(target=self._keep_announcing, name="heartbeat", daemon=True)
+        heartbeat.start()
+        cleanup.callback(heartbeat.join, 1)
+        deaf = partial(self._give_up, WorkerError("Celery has stopped, so no wake-up would arrive"))
+        cleanup.callback(broker.consume(device_class, self.info.slots, self._drain, on_end=deaf))
+        with Outage(BrokerUnavailable):
+            broker.top_up({device_class: self.info.slots})
 
     def _drain(self) -> None:
         """The Celery task: runs shards in one slot until none is left for this class of device."""
@@ -97,11 +104,15 @@ class Worker:
                         return
                     slot.run(claim)
         except WorkerError as error:
+            self._give_up(error)
+        finally:
+            self._idle.put(slot)
+
+    def _give_up(self, error: WorkerError) -> None:
+        if not self.stopping.is_set():
             log.error("%s", error, extra={"worker": self.info.id})
             self.failure = error
             self.stopping.set()
-        finally:
-            self._idle.put(slot)
 
     def _wait_until_ready(self, slot: Slot) -> bool:
         ready = slot.wait_until_ready()
