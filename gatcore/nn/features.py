@@ -1,7 +1,8 @@
 """Node features, dense or sparse, and the two things that a network does to them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -51,8 +52,9 @@ def drop_features(x: Features, rate: float) -> Features:
         return replace(x, values=_drop(x.values, rate))
     if x.layout == torch.strided:
         return _drop(x, rate)
-    x = x.to_sparse_coo().coalesce()
-    return torch.sparse_coo_tensor(x.indices(), _drop(x.values(), rate), x.shape, check_invariants=False)
+    stored = x.to_sparse_coo().coalesce()
+    values = _drop(stored.values(), rate)
+    return torch.sparse_coo_tensor(stored.indices(), values, x.shape, check_invariants=False)
 
 
 def _drop(values: Tensor, rate: float) -> Tensor:
@@ -83,7 +85,7 @@ class Projection(nn.Linear):
         if x.shape[1] != self.in_features:
             raise ValueError(f"the layer takes {self.in_features} features, not {x.shape[1]}")
         weight = self.weight.T
-        product = x @ weight if isinstance(x, Tensor) else cast(Tensor, _SparseProduct.apply(x, weight))
+        product = x @ weight if isinstance(x, Tensor) else _sparse_product(x, weight)
         return product if self.bias is None else product + self.bias
 
 
@@ -107,3 +109,6 @@ class _SparseProduct(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         x = ctx.x
         return None, _multiply(x.by_column, x.values.index_select(0, x.column_order), gradient)
+
+
+_sparse_product: Callable[[SparseFeatures, Tensor], Tensor] = _SparseProduct.apply

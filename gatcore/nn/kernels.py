@@ -8,7 +8,8 @@ Sums over channels put a head's channels in the lanes. The softmax puts the head
 shape (edges of the row, heads rounded up to whole vectors). An `r` without elements selects the dot form.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numba import njit, prange
@@ -16,6 +17,7 @@ from numba import njit, prange
 from gatcore.arrays import Floats, Integers
 from gatcore.nn.interface import HEAD_STEP, MIX_FIRST, MIX_SECOND, SOURCE_STEP
 from gatcore.scores import LEAKY_SLOPE
+from gatcore.simd.caching import Function, compiled_from
 from gatcore.simd.lanes import (
     LANES,
     exp,
@@ -46,9 +48,21 @@ Arrays = tuple[Floats, Floats, Floats]
 Hash = tuple[int, int, float]
 """Dropout's seed, threshold and scale."""
 
-_inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)
-_compiled = njit(error_model="numpy", no_cpython_wrapper=True)
-_threaded = njit(parallel=True, nogil=True, cache=True)
+
+def _inner(**options: bool) -> Callable[[Function], Function]:
+    """For functions that only kernels call."""
+    compile_ = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return cast(Callable[[Function], Function], compile_)
+
+
+def _threaded(function: Function) -> Function:
+    with_sources = compiled_from("nn/interface.py", "scores.py")
+    return cast(Function, njit(parallel=True, nogil=True, cache=True)(with_sources(function)))
+
+
+_allocating = _inner()
+# Without numba's runtime, no array argument has its references counted, which costs more than a short row.
+_inlined = _inner(forceinline=True, _nrt=False)
 
 
 @_inlined
@@ -143,7 +157,7 @@ def _block_nodes(indptr: Integers, block: int) -> range:
     return range(block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, len(indptr) - 1))
 
 
-@_compiled
+@_allocating
 def _edge_buffer(indptr: Integers, block: int, heads: int) -> Floats:
     longest = 1
     for node in _block_nodes(indptr, block):
@@ -151,7 +165,7 @@ def _edge_buffer(indptr: Integers, block: int, heads: int) -> Floats:
     return np.zeros((longest, heads + -heads % LANES), np.float32)
 
 
-@_compiled
+@_allocating
 def _forward_block(
     block: int, rows: Rows, scores: Arrays, values: Floats, dropout: Hash, output: Floats, softmax: Floats
 ) -> None:
@@ -188,7 +202,7 @@ def _mean_slopes(gradient: Floats, output: Floats, node: int, softmax: Floats) -
         softmax[node, MEAN_SLOPE, head] = product
 
 
-@_compiled
+@_allocating
 def _backward_block(
     block: int,
     rows: Rows,
@@ -241,7 +255,7 @@ def forward(
     blocks: int, rows: Rows, scores: Arrays, values: Floats, dropout: Hash, output: Floats, softmax: Floats
 ) -> None:
     for block in prange(blocks):
-        _forward_block(np.int64(block), rows, scores, values, dropout, output, softmax)
+        _forward_block(block, rows, scores, values, dropout, output, softmax)
 
 
 @_threaded
@@ -256,4 +270,4 @@ def backward(
     gradients: Arrays,
 ) -> None:
     for block in prange(blocks):
-        _backward_block(np.int64(block), rows, of_targets, scores, messages, softmax, dropout, gradients)
+        _backward_block(block, rows, of_targets, scores, messages, softmax, dropout, gradients)

@@ -87,7 +87,7 @@ class GraphLayer(nn.Module, ABC):
         return Coefficients(sources, targets, reference.softmax(psi, targets, graph.nodes))
 
     def by_head(self, columns: Tensor) -> Tensor:
-        return columns.unflatten(1, (self.heads, -1))
+        return torch.unflatten(columns, 1, (self.heads, -1))
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.width}, heads={self.heads}"

@@ -1,7 +1,8 @@
 """The attention operator: scores, softmax, dropout and the weighted sum in one differentiable step."""
 
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,7 +33,7 @@ def attend(
     module = _FUSED_MODULES.get(backend or values.device.type) if fusable else None
     if module is None:
         return reference.attend(graph, scores, values, dropout)
-    return cast(Tensor, _FusedAttention.apply(import_module(module), graph, dropout, *scores, values))
+    return _fused_attention(import_module(module), graph, dropout, *scores, values)
 
 
 def _check(graph: Neighbourhoods, scores: Scores, values: Tensor, dropout: Dropout) -> None:
@@ -48,7 +49,8 @@ def _check(graph: Neighbourhoods, scores: Scores, values: Tensor, dropout: Dropo
 
 
 def _operands(graph: Neighbourhoods, dropout: Dropout, *tensors: Any) -> Operands:
-    u, v, r, values = (tensor if tensor is None else tensor.detach().contiguous() for tensor in tensors)
+    plain: list[Any] = [tensor if tensor is None else tensor.detach().contiguous() for tensor in tensors]
+    u, v, r, values = plain
     return Operands(graph, Scores(u, v, r), values, dropout)
 
 
@@ -67,3 +69,6 @@ class _FusedAttention(torch.autograd.Function):
         operands = _operands(ctx.graph, ctx.dropout, *tensors)
         scores, values = ctx.fused.backward(operands, output.detach(), normalisers, gradient.contiguous())
         return None, None, None, *scores, values
+
+
+_fused_attention: Callable[..., Tensor] = _FusedAttention.apply

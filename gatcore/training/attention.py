@@ -66,7 +66,7 @@ class LabelledEdges:
         uniform = ((relative >= UNIFORM_LOW) & (relative <= UNIFORM_HIGH))[self.proper]
         return HeadSummary(
             loops=np.array([len(loops), loops.sum(), (loops**2).sum()]),
-            pairs=np.stack(sums, axis=-1).reshape(self.classes, self.classes, 3),
+            pairs=np.stack(sums, axis=-1, dtype=np.float64).reshape(self.classes, self.classes, 3),
             entropy=self._entropy(gamma) if softmax else None,
             uniform_share=float(uniform.mean()) if len(uniform) else None,
             histogram=np.bincount(bins + HISTOGRAM_BINS * ~self.intra, None, 2 * HISTOGRAM_BINS).reshape(
@@ -106,4 +106,4 @@ class LabelledEdges:
 def _distinct_pairs(nodes: Integers, generator: np.random.Generator) -> Integers:
     first = generator.integers(len(nodes), size=REVERSAL_SAMPLES)
     second = (first + generator.integers(1, len(nodes), size=REVERSAL_SAMPLES)) % len(nodes)
-    return nodes[np.stack([first, second])]
+    return nodes.take(np.stack([first, second]))
