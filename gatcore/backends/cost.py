@@ -1,25 +1,41 @@
-"""What sampling a graph and attending over it take. The CPU rates come from `benchmarks.scaling`."""
+"""What sampling a graph and attending over it take. `benchmarks.scaling` checks the CPU's rates."""
 
 from gatcore.cost import Cost
 from gatcore.sampling import is_stored
 
 __all__ = ["attention_cost", "is_stored"]
 
-GPU_EDGES_PER_SECOND = 2e10
-"""For four heads on a hashed graph. An assumption: it has not been measured on a card."""
+_SECONDS_PER_TRIAL = 4e-4
+_SECONDS_PER_NODE = 5e-8
+_SECONDS_PER_HASHED_PAIR = 1.6e-10
+_SECONDS_PER_STORED_EDGE = 1.8e-8
+_HEAD_SECONDS_PER_NODE = 1.2e-7
+_HEAD_SECONDS_PER_EDGE = 2e-10
+
+_BYTES_PER_TRIAL = 5e4
+_BYTES_PER_NODE = 60
+_BYTES_PER_STORED_EDGE = 6
+_HEAD_BYTES_PER_NODE = 60
+
+# Assumptions, which no card has confirmed: four heads cover 2e10 edges a second at a density of 0.4.
+_GPU_HEAD_SECONDS_PER_VISIT = 5e-12
+_GPU_HEAD_SECONDS_PER_NODE = 2e-8
 
 
 def attention_cost(nodes: int, directed_edges: float, stored: bool, heads: int) -> Cost:
     """One trial with all summaries, sampling included."""
-    seconds = 3e-4 + nodes * (1e-7 + heads * 6e-8) + directed_edges * heads * 2e-10
-    memory = 1e6 + nodes * (60 + heads * 60)
+    on_host = _SECONDS_PER_TRIAL + nodes * _SECONDS_PER_NODE
+    memory = _BYTES_PER_TRIAL + nodes * (_BYTES_PER_NODE + heads * _HEAD_BYTES_PER_NODE)
     if stored:
-        drawing = directed_edges * 1e-8
-        seconds += drawing
-        memory += directed_edges * 6
-    else:
-        drawing = 0
-        seconds += nodes * nodes * 1e-10
-    visits = directed_edges if stored else 0.4 * nodes * nodes
-    gpu_seconds = 3e-4 + nodes * heads * 2e-8 + drawing + visits * heads / 4 / GPU_EDGES_PER_SECOND
-    return Cost(seconds, memory, coefficients=heads * (directed_edges + nodes), gpu_seconds=gpu_seconds)
+        on_host += directed_edges * _SECONDS_PER_STORED_EDGE
+        memory += directed_edges * _BYTES_PER_STORED_EDGE
+    pairs = 0 if stored else nodes * nodes
+    cpu_head = nodes * _HEAD_SECONDS_PER_NODE + directed_edges * _HEAD_SECONDS_PER_EDGE
+    # A GPU scores every pair of a hashed graph, joined or not.
+    gpu_head = nodes * _GPU_HEAD_SECONDS_PER_NODE + (pairs or directed_edges) * _GPU_HEAD_SECONDS_PER_VISIT
+    return Cost(
+        seconds=on_host + pairs * _SECONDS_PER_HASHED_PAIR + heads * cpu_head,
+        memory_bytes=memory,
+        coefficients=heads * (directed_edges + nodes),
+        gpu_seconds=on_host + heads * gpu_head,
+    )

@@ -15,7 +15,7 @@ from gatcore.backends.interface import Backend, HeadResult, Problem
 from gatcore.backends.tiled import interleave, split
 from gatcore.backends.totals import TOTALS, histogram_sample, summarise
 from gatcore.graphs import Graph, HashedGraph
-from gatcore.runtime import Progress, ignore_progress
+from gatcore.runtime import Progress, ignore_progress, part_of
 
 # A block takes a few milliseconds. Its size decides the order of float64 sums, so only the graph sets it.
 BLOCK_PAIRS = 1 << 22
@@ -35,14 +35,10 @@ class CpuBackend:
     def attend(
         self, problems: Sequence[Problem], progress: Progress = ignore_progress
     ) -> list[list[HeadResult]]:
-        results = []
-        for done, problem in enumerate(problems):
-
-            def report(share: float, done: int = done) -> None:
-                progress((done + share) / len(problems))
-
-            results.append(self._attend(problem, report))
-        return results
+        return [
+            self._attend(problem, part_of(progress, done, 1, len(problems)))
+            for done, problem in enumerate(problems)
+        ]
 
     def outputs(self, problem: Problem, rows: Integers) -> Floats:
         fused, tiled = split(problem)
@@ -100,6 +96,8 @@ class CpuBackend:
         for done, block_totals in enumerate(self._map(run_block, spans), 1):
             totals += block_totals
             progress(done / len(spans))
+        if not np.isfinite(outputs).all():
+            raise ValueError("the features or attention scores are too large for float32: scale them down")
         return outputs, totals
 
     def _map(self, run_block: Callable[[Span], Result], spans: list[Span]) -> Iterator[Result]:

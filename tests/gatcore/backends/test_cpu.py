@@ -102,6 +102,13 @@ def test_mlp_gat_sees_a_tiny_feature_at_the_largest_gain():
     np.testing.assert_allclose(CpuBackend().outputs(problem, rows), expected, atol=1e-6)
 
 
+def test_scores_past_float32_are_an_error():
+    problem = suite.hashed_problem(20, 0.5, 0.5)
+    z = problem.values * 1e29
+    with pytest.raises(ValueError, match="too large for float32"):
+        CpuBackend().attend([replace(problem, values=z, heads=[suite.mlp_gat_head(z, 1e12)])])
+
+
 def test_a_hub_keeps_its_precision():
     n = 300_000
     random = np.random.default_rng(0)
