@@ -13,7 +13,7 @@ from gatlab.errors import UsageError
 from gatlab.job import Job
 from gatlab.overrides import override
 from gatlab.spec_files import load_spec
-from gatlab.transport import SLOW, FilePath, Record, Transport, new_request_key, route
+from gatlab.transport import FilePath, Record, Transport, new_request_key, route
 
 SpecSource = Mapping[str, Any] | FilePath
 """A spec, or the path of a JSON or YAML file that holds one."""
@@ -127,7 +127,7 @@ class Client:
         paths = {"file": file, "nodes": nodes, "edges": edges}
         with ExitStack() as stack:
             files = {key: stack.enter_context(Path(path).open("rb")) for key, path in paths.items() if path}
-            return self._transport.record("POST", "/datasets", data=fields, files=files, timeout=SLOW)
+            return self._transport.post_slowly("/datasets", data=fields, files=files)
 
     def upload_arrays(
         self,
@@ -176,7 +176,7 @@ class Client:
         # NaN is sent as it is, for the server to point at its field.
         body = json.dumps(_as_record(spec), default=_json_value, separators=(",", ":"))
         headers = {"Content-Type": "application/json", **headers}
-        return self._transport.record("POST", path, content=body, headers=headers, timeout=SLOW)
+        return self._transport.post_slowly(path, content=body, headers=headers)
 
     def _usual_models(self, spec: Record) -> list[str]:
         return [model["type"] for model in self.validate(spec)["spec"]["models"]]

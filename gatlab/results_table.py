@@ -13,6 +13,8 @@ _MOST_POINTS = 64
 _MAIN_METRICS = ("kappa_star", "test_accuracy", "node_accuracy", "edge_accuracy_inter", "uniform_share")
 """A model is shown by the first of these that it has."""
 _BY_MEDIAN = ("kappa_star", "kappa_ratio")
+_NOT_PREDICTIONS = ("bound", "conjecture")
+"""Kinds of theory that a measurement is not expected to equal."""
 _COLUMN_GAP = 2
 
 Column = list[str]
@@ -96,7 +98,9 @@ def _print_sweep(points: list[PointRows], metrics: Sequence[str]) -> None:
                 continue
             measurements.append([[model, *(_measured(row, metric) for row in rows)]])
             if theories := [row["theory"][metric] for row in rows if metric in row["theory"]]:
-                measurements[-1].append(["theory", *(_predicted(row, metric) for row in rows)])
+                kind = theories[0]["kind"]
+                heading = kind if kind in _NOT_PREDICTIONS else "theory"
+                measurements[-1].append([heading, *(_predicted(row, metric) for row in rows)])
                 sources = dict.fromkeys(f"{theory['source']} ({theory['kind']})" for theory in theories)
                 credits.append(f"Theory for {model}: {'; '.join(sources)}.")
             if baselines := [row["difference"]["baseline"] for row in rows if _difference(row, metric)]:
@@ -187,8 +191,10 @@ def _kind(row: Record, metric: str) -> str:
 def _number(value: float | None, absent: str = "-") -> str:
     if value is None:
         return absent
-    return f"{value:.2e}" if 0 < abs(value) < 0.01 or abs(value) >= 10_000 else f"{value:.3f}"
+    return f"{value:.2e}" if 0 < abs(value) < 0.01 or abs(value) >= 10_000 else f"{value:z.3f}"
 
 
 def _setting(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"

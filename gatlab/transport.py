@@ -27,11 +27,11 @@ _log = logging.getLogger("gatlab")
 _FIRST_CONTACT_SECONDS = 1.5
 """The patience with a server that has never answered: its address is more likely wrong than restarting."""
 _LONGEST_PAUSE_SECONDS = 2.0
-_TRANSIENT = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+_FROM_A_PROXY = {HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT}
+_TRANSIENT = {HTTPStatus.SERVICE_UNAVAILABLE, *_FROM_A_PROXY}
 _LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 _TIMEOUT = httpx.Timeout(30, connect=5)
-SLOW = httpx.Timeout(1800, connect=5)
-"""For requests during which the server may download or import a dataset."""
+_SLOW_TIMEOUT = httpx.Timeout(1800, connect=5)
 
 
 def route(*segments: str) -> str:
@@ -82,6 +82,13 @@ class Transport:
         except (ValueError, TypeError):
             raise UnreachableError(f"{self.url} answers, but not as a gatlab server") from None
 
+    def post_slowly(self, path: str, **options: Any) -> Record:
+        """For a request during which the server may download or import a dataset."""
+        if not self._has_answered:
+            # A hung server must not be given the long time limit.
+            self.send("GET", "/healthz")
+        return self.record("POST", path, timeout=_SLOW_TIMEOUT, **options)
+
     def rows(self, path: str, **filters: str | int | None) -> Iterator[Record]:
         """The rows of every page, each page fetched when it is needed."""
         query = {name: value for name, value in filters.items() if value is not None}
@@ -130,7 +137,7 @@ class Transport:
         return service.url
 
     def _accept(self, response: httpx.Response) -> httpx.Response:
-        self._has_answered = True
+        self._has_answered |= response.status_code not in _FROM_A_PROXY
         if not response.is_success:
             response.read()
             raise _refusal(response, self.url)

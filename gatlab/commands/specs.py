@@ -85,7 +85,8 @@ def validate(
         return
     print_fields(
         {
-            "valid": answer["spec"]["name"] or "yes",
+            "spec": "valid",
+            "name": answer["spec"]["name"],
             "kind": answer["spec"]["kind"],
             "models": ", ".join(model["name"] for model in answer["spec"]["models"]),
             "points": f"{answer['points']:,}",

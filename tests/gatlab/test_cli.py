@@ -162,6 +162,9 @@ def test_a_bad_token_is_one_line(tmp_path):
         for token in (None, "wrong"):
             assert "token" in error(gatlab(server.url, "run", spec_file(QUICK), token=token), 4)
         assert "token" in error(gatlab(server.url, "jobs", token="sécret"), 2)
+        # The refusal comes while the upload is still being sent.
+        Path("large.csv").write_bytes(b"0,1\n" * 10_000_000)
+        assert "token" in error(gatlab(server.url, "dataset", "add", "large", "large.csv", token="wrong"), 4)
         assert output(gatlab(server.url, "jobs", token=server.token("ada") + "\r\n")) == "No jobs.\n"
 
 

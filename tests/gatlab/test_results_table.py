@@ -82,6 +82,16 @@ def test_a_threshold_shows_its_median_and_what_was_censored(printed):
     assert "Note: 6 of b's trials never succeeded below kappa_max." in lines
 
 
+def test_a_sweep_names_a_conjecture_as_such_and_shows_paired_differences(printed):
+    difference = {"baseline": "gcn", "metrics": {"node_accuracy": statistic(-0.02, -0.03, -0.01)}}
+    gat = row("gat", {"models.gat.offset": 1e4}, {"node_accuracy": 0.5}, difference=difference)
+    gat["theory"]["node_accuracy"]["kind"] = "conjecture"
+    assert [line for line in printed([gat]) if line.startswith(("models", "1"))] == [
+        *("models.gat.offset gat conjecture", "10000 0.700 ±0.010 0.500"),
+        *("models.gat.offset gat − gcn", "10000 -0.020 ±0.010"),
+    ]
+
+
 def test_a_model_without_the_main_metric_gets_its_own_table(printed):
     edges = {"edge_accuracy_inter": statistic(0.6, 0.6, 0.6)}
     lines = printed([row("gcn", {"data.q": 0.1}), row("bayes_edge", {"data.q": 0.1}, metrics=edges)])

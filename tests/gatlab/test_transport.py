@@ -1,10 +1,12 @@
 """The client on a bad network: a real server behind a relay that misbehaves on request."""
 
 import json
+import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 
 import gatlab
@@ -57,6 +59,8 @@ def relay(service):
 @pytest.fixture
 def lab(relay):
     with gatlab.Client(relay.url, "secret") as client:
+        client.workers()
+        relay.seen.clear()
         yield client
 
 
@@ -121,6 +125,21 @@ def test_a_server_that_was_never_there_gets_little_patience(monkeypatch):
     with dead_url() as url, pytest.raises(gatlab.UnreachableError, match=url):
         gatlab.Client(url).workers()
     assert sum(pauses) <= 1.5
+
+
+def test_a_proxy_with_nothing_behind_it_gets_little_patience(relay):
+    relay.mishaps += [(502,)] * 100
+    with gatlab.Client(relay.url) as lab, pytest.raises(gatlab.ApiError, match="502"):
+        lab.submit(QUICK)
+    assert len(relay.seen) <= 5
+
+
+def test_a_hung_server_is_not_given_the_time_of_an_import(monkeypatch):
+    monkeypatch.setattr("gatlab.transport._TIMEOUT", httpx.Timeout(0.1))
+    with socket.create_server(("127.0.0.1", 0)) as hung:
+        lab = gatlab.Client(f"http://127.0.0.1:{hung.getsockname()[1]}", patience=0)
+        with lab, pytest.raises(gatlab.UnreachableError, match="timed out"):
+            lab.submit(QUICK)
 
 
 def test_a_wait_rides_out_a_killed_server(tmp_path, caplog):
