@@ -85,7 +85,7 @@ def in_slice(values: Array, rest: Cell) -> Array:
 
 
 def spread(count: int, most: int) -> list[int]:
-    """Up to `most` of the indices below `count`, evenly spaced from the first to the last. One is the last."""
+    """Up to `most` of the indices below `count`, evenly spaced. The last is always among them."""
     return sorted(round(index) for index in np.linspace(count - 1, 0, min(count, most)))
 
 

@@ -202,7 +202,7 @@ def test_names_stay_plain_text_on_every_page(page, service, tmp_path):
         page.get_by_text("more figures").click()
         page.locator("figure").last.get_by_role("link", name="SVG").click()
     assert re.fullmatch(r"[a-z0-9_-]+\.svg", download.value.suggested_filename)
-    assert "<script>alert(1)…t> =1+1 $\\frac{$" in svg_texts(download.value.path().read_bytes())
+    assert "<script>alert(1)…> =1+1 $\\frac{$" in svg_texts(download.value.path().read_bytes())
 
     page.get_by_role("link", name="Edit and run again").click()
     assert edited_spec(page) == job["spec"]

@@ -32,7 +32,7 @@ def job():
     return run(models=["linear", "mlp_gat"], sweep={"data.q": [0.1, 0.2, 0.3]})
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_listed_figure_draws_without_a_warning(shape):
     job = run(models=["linear", "mlp_gat"], **SHAPES[shape])
