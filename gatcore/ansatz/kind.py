@@ -1,5 +1,6 @@
 """The two kinds of experiment on fixed weights: `ansatz` measures at a signal, `threshold` seeks one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
@@ -70,17 +71,14 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
         _check_dataset(data, facts, models)
         nodes, edges, stored = facts.nodes, facts.directed_edges, True
     passes = sum(model.graph_passes for model in models)
-    heads = sum(model.head_count for model in models)
-    # Memory follows the heads that are held at once, and time the passes that are made.
-    cost = attention_cost(nodes, round(edges) if passes else 0, stored or not passes, max(heads, 1))
-    cost = _repeated(cost, max(passes / max(heads, 1), 1))
+    columns = sum(model.held_columns for model in models)
+    graph = (nodes, edges, stored) if passes else (nodes, 0, True)
     reported = sum(model.head_count for model in models if model.classifies_nodes)
-    return replace(cost, coefficients=reported * (edges + nodes))
-
-
-def _repeated(cost: Cost, times: float, overhead: float = 0.0) -> Cost:
-    on_gpu = cost.gpu_seconds and cost.gpu_seconds * times + overhead
-    return replace(cost, seconds=cost.seconds * times + overhead, gpu_seconds=on_gpu)
+    return replace(
+        attention_cost(*graph, math.ceil(passes)),
+        memory_bytes=attention_cost(*graph, columns).memory_bytes,
+        coefficients=reported * (edges + nodes),
+    )
 
 
 def _check_dataset(data: TwoGroupDataset, facts: DatasetFacts, models: Sequence[FixedModel]) -> None:
@@ -103,7 +101,10 @@ def _assess_search(point: Point, facts: DatasetFacts | None, limits: Limits) -> 
     assert isinstance(point.settings, Threshold) and isinstance(point.data, CsbmNoise)
     passes = _PASSES_TO_FIND_PERFECTION if point.settings.accuracy == 1 else _PASSES_TO_FIND_ACCURACY
     step = _SECONDS_PER_STEP + _SECONDS_PER_NODE_AND_STEP * point.data.n
-    return _repeated(_assess(point, facts, limits), passes, len(point.models) * _SEARCH_STEPS * step)
+    steps = len(point.models) * _SEARCH_STEPS * step
+    one = _assess(point, facts, limits)
+    on_gpu = one.gpu_seconds and one.gpu_seconds * passes + steps
+    return replace(one, seconds=one.seconds * passes + steps, gpu_seconds=on_gpu)
 
 
 def _predict(point: Point, model: ModelOptions) -> dict[str, Prediction]:

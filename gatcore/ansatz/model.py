@@ -72,6 +72,11 @@ class FixedModel(ModelOptions):
         """Its cost, in units of one built-in head."""
         return self.head_count
 
+    @property
+    def held_columns(self) -> int:
+        """Its memory, in units of one built-in head."""
+        return self.head_count
+
     @abstractmethod
     def prepare(self, draw: Draw) -> Rule: ...
 

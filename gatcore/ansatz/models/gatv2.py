@@ -32,7 +32,12 @@ class Gatv2(SignedModel):
 
     @property
     def graph_passes(self) -> float:
-        return max(1, len(self.S) / len(CONSTRUCTION_S))
+        return max(self.held_columns / 3, 1)
+
+    @property
+    def held_columns(self) -> int:
+        # The kernels fold the construction's mirrored rows together.
+        return 1 if self.S == CONSTRUCTION_S else len(self.S)
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw.csbm)
