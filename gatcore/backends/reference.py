@@ -21,7 +21,6 @@ from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 class _Edges(NamedTuple):
     """Some targets' neighbourhoods, one after another, each led by its self-loop."""
 
-    rows: Tensor
     sizes: Tensor
     sources: Tensor
     targets: Tensor
@@ -132,7 +131,7 @@ def _edge_tiles(graph: Graph, rows: Integers, device: str) -> Iterator[tuple[sli
     start = 0
     for targets, degrees, neighbours in tiles(graph, rows):
         sources = np.insert(neighbours, np.cumsum(degrees) - degrees, targets)
-        arrays = targets, degrees + 1, sources, np.repeat(targets, degrees + 1)
+        arrays = degrees + 1, sources, np.repeat(targets, degrees + 1)
         edges = _Edges(*(torch.tensor(array, dtype=torch.int64, device=device) for array in arrays))
         yield slice(start, start + len(targets)), edges
         start += len(targets)
