@@ -106,9 +106,8 @@ def attend_blocks(
     places = tl.load(blocks + 2 * block + 1) + lanes
     live = places < tl.load(task + _FIELD.value.target_count)
     nodes = tl.load(pointer(task + _FIELD.value.targets, tl.int32) + places, live, 0)
-    rows = open_rows(
-        task + _FIELD.value.graph_starts, nodes, live, pointer(task + _FIELD.value.labels, tl.int32)
-    )
+    labels = pointer(task + _FIELD.value.labels, tl.int32)
+    rows = open_rows(task + _FIELD.value.graph_starts, nodes, live, labels)
     classes = tl.load(task + _FIELD.value.classes).to(tl.int32)
     head = _Head(
         pointer(task + _FIELD.value.u, tl.float32) + nodes.to(tl.int64) * WIDTH,
@@ -218,7 +217,10 @@ def _summarise(
     WIDTH: tl.constexpr,
     SOFTMAX: tl.constexpr,
 ) -> None:
-    """Squares are taken about each cell's mean: float32 would lose a tiny spread of γ otherwise."""
+    """Squares are taken about each cell's mean: float32 would lose a tiny spread of γ otherwise.
+
+    With lag = Ψ − peak, a row's entropy in bits is log₂ total − Σ γ · lag.
+    """
     sizes = _row_sums(weights.counts)
     means = weights.masses / tl.maximum(weights.counts, 1.0)
     own_lag = weights.own_score - weights.peak
@@ -288,8 +290,6 @@ def _bin_edges(
             psi = _scores(head, sources, present, ADDITIVE, WIDTH)
             relative = (tl.exp2(psi - weights.peak) if SOFTMAX else psi) * weights.to_relative
             place = tl.minimum(tl.maximum(relative * _BINS_PER_UNIT + 0.5, 0.0), _BINS - 1.0)
-            bins, counted = first_bin + place.to(tl.int32), joined & binned
-            histogram += tl.histogram(
-                bins.reshape(ROWS * COLUMNS), 2 * _BINS, counted.reshape(ROWS * COLUMNS)
-            )
+            bins = (first_bin + place.to(tl.int32)).reshape(ROWS * COLUMNS)
+            histogram += tl.histogram(bins, 2 * _BINS, (joined & binned).reshape(ROWS * COLUMNS))
     tl.store(sums + _HISTOGRAM + tl.arange(0, 2 * _BINS), histogram.to(tl.float64))

@@ -15,7 +15,7 @@ TILE_ELEMENTS = 1024
 """Lanes x edges x vector length: eight numbers of each tensor for each of a program's 128 threads."""
 TILE_EDGES = 8
 MAX_LANES = 8
-"""With as many (lane, edge) pairs as threads, Triton would pass each through shared memory."""
+"""Keeps (lane, edge) pairs fewer than threads: Triton would otherwise pass them through shared memory."""
 
 
 def forward(operands: Operands) -> tuple[Tensor, Tensor]:
