@@ -26,6 +26,7 @@ FEATURES = 4
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     memory: int
 
 
@@ -45,10 +46,14 @@ def write_tables(folder: Path, edges: int) -> dict[str, Path]:
     return paths
 
 
+def cost_since(clock: float, cpu: float) -> Cost:
+    return Cost(time.perf_counter() - clock, time.process_time() - cpu, peak_bytes())
+
+
 def read_with_gatlab(paths: dict[str, Path]) -> tuple[Cost, int]:
-    start = time.perf_counter()
+    start = time.perf_counter(), time.process_time()
     edges = read(nodes=paths["nodes"], edges=paths["edges"]).facts.edges
-    return Cost(time.perf_counter() - start, peak_bytes()), edges
+    return cost_since(*start), edges
 
 
 def read_with_pandas(paths: dict[str, Path]) -> tuple[Cost, int]:
@@ -58,19 +63,19 @@ def read_with_pandas(paths: dict[str, Path]) -> tuple[Cost, int]:
     import torch
     from torch_geometric.utils import remove_self_loops, to_undirected
 
-    start = time.perf_counter()
+    start = time.perf_counter(), time.process_time()
     nodes = pd.read_csv(paths["nodes"], index_col="id", dtype={"id": str})
     table = pd.read_csv(paths["edges"], dtype=str)
     ends = np.stack([nodes.index.get_indexer(table[end]) for end in ("source", "target")])
     edge_index = to_undirected(remove_self_loops(torch.from_numpy(ends))[0], num_nodes=len(nodes))
     torch.tensor(nodes.drop(columns="label").to_numpy(np.float32))
-    return Cost(time.perf_counter() - start, peak_bytes()), edge_index.shape[1] // 2
+    return cost_since(*start), edge_index.shape[1] // 2
 
 
 def upload(service: Service, name: str, paths: dict[str, Path]) -> tuple[Cost, list[float]]:
     """The upload's time, the memory it adds to the server's processes, and the latency of GET /jobs."""
     server = psutil.Process(service.popen.pid)
-    resting = resident_bytes(server)
+    resting, cpu = resident_bytes(server), ended_children_cpu(server)
     sizes, latencies, done = [resting], [], threading.Event()
 
     def watch() -> None:
@@ -88,7 +93,13 @@ def upload(service: Service, name: str, paths: dict[str, Path]) -> tuple[Cost, l
     finally:
         done.set()
         watcher.join()
-    return Cost(seconds, max(sizes) - resting), latencies
+    return Cost(seconds, ended_children_cpu(server) - cpu, max(sizes) - resting), latencies
+
+
+def ended_children_cpu(server: psutil.Process) -> float:
+    """Each import is a child process that ends."""
+    times = server.cpu_times()
+    return float(times.children_user + times.children_system)
 
 
 def resident_bytes(server: psutil.Process) -> int:
@@ -100,11 +111,11 @@ def resident_bytes(server: psutil.Process) -> int:
 
 
 def cells(cost: Cost) -> list[str]:
-    return [format_seconds(cost.seconds), format_bytes(cost.memory)]
+    return [format_seconds(cost.seconds), format_seconds(cost.cpu_seconds), format_bytes(cost.memory)]
 
 
 def ratios(small: Cost, large: Cost) -> list[str]:
-    return [f"{large.seconds / small.seconds:.1f}x", f"{large.memory / small.memory:.1f}x"]
+    return [f"{more / less:.1f}x" for less, more in zip(small, large, strict=True)]
 
 
 def main() -> None:
@@ -122,7 +133,9 @@ def main() -> None:
             for size, (cost, waits) in served.items()
         ]
         rows.append(["Ratio", *ratios(*(cost for cost, _ in served.values())), "", ""])
-        print_table(["Edges", "POST /datasets", "Added memory", "GET /jobs, median", "Slowest"], rows)
+        print_table(
+            ["Edges", "POST /datasets", "CPU time", "Added memory", "GET /jobs, median", "Slowest"], rows
+        )
 
         rows, ours = [], []
         for size, paths in tables.items():
@@ -131,8 +144,9 @@ def main() -> None:
             assert edges == peer_edges
             ours.append(cost)
             rows.append([f"{size:,}", *cells(cost), *cells(peer)])
-        rows.append(["Ratio", *ratios(*ours), "", ""])
-        print_table(["Edges", "gatlab", "Peak memory", "pandas and PyTorch Geometric", "Peak memory"], rows)
+        rows.append(["Ratio", *ratios(*ours), "", "", ""])
+        measures = ["CPU time", "Peak memory"]
+        print_table(["Edges", "gatlab", *measures, "pandas and PyTorch Geometric", *measures], rows)
 
 
 if __name__ == "__main__":
