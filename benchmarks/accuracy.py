@@ -37,7 +37,7 @@ def _print_sweep(spec: dict[str, Any], cell: Callable[[ResultRow], str] = _perce
 
 def citation() -> None:
     sweep = {"data.name": ["cora", "citeseer"]}
-    _print_sweep({**gatcore.preset("cora"), "sweep": sweep, "trials": SEEDS})
+    _print_sweep({**gatcore.preset("cora"), "models": ["gat", "gatv2"], "sweep": sweep, "trials": SEEDS})
 
 
 def dictionary() -> None:
@@ -58,7 +58,7 @@ def dictionary() -> None:
             for row, count in zip(outcome.results, solved, strict=True)
         ),
     )
-    static = {**spec, "models": spec["models"][:2], "sweep": {"data.k": [4, 7, 10, 15, 20]}, "trials": SEEDS}
+    static = {**spec, "models": spec["models"][:2], "sweep": {"data.k": [4, 10, 15, 20]}}
     _print_sweep(
         static,
         lambda row: (

@@ -29,7 +29,7 @@ _DEFAULTS_BY_SOURCE: dict[str, dict[str, Any]] = {
         "epochs": 20,
         "lr": 0.003,
         "weight_decay": 0.0,
-        "stop_loss": 0.01,
+        "stop_loss": 0.001,
         "batch_size": 32,
     },
 }
