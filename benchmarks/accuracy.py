@@ -1,6 +1,6 @@
 """What the trained models reach with their default settings, on one thread.
 
-python -m benchmarks.accuracy [citation] [dictionary] [construction] [contextual] [noise]
+python -m benchmarks.accuracy [citation] [dictionary] [construction] [contextual]
 """
 
 import sys
@@ -86,11 +86,7 @@ def contextual() -> None:
     _print_sweep(gatcore.preset("contextual-phi"))
 
 
-def noise() -> None:
-    _print_sweep(gatcore.preset("noise-robustness"))
-
-
-PARTS = {part.__name__: part for part in (citation, dictionary, construction, contextual, noise)}
+PARTS = {part.__name__: part for part in (citation, dictionary, construction, contextual)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

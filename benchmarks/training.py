@@ -1,6 +1,6 @@
 """The trained layers beside PyTorch Geometric's, on the same inputs and threads.
 
-python -m benchmarks.training [layer] [epoch]
+python -m benchmarks.training [layer] [epoch] [estimates]
 """
 
 import sys
@@ -17,6 +17,7 @@ from benchmarks.harness import (
     median_seconds,
     peak_bytes,
     print_table,
+    timed,
 )
 from gatcore.nn import GATv2
 
@@ -137,6 +138,39 @@ def _epoch_rows() -> Iterator[list[object]]:
         yield [features, format_seconds(ours), format_seconds(theirs), f"{theirs / ours:.1f}x"]
 
 
+def _short_run(data: dict[str, Any], model: dict[str, Any], epochs: int) -> dict[str, Any]:
+    return {"kind": "train", "data": data, "models": [model], "training": {"epochs": epochs}, "trials": 1}
+
+
+ESTIMATED = {
+    "Cora, gatv2, 100 epochs": _short_run({"source": "dataset", "name": "cora"}, {"type": "gatv2"}, 100),
+    "Dense csbm, n = 3,000, mlp_gat with 4 heads, 5 epochs": _short_run(
+        {"n": 3000, "p": 0.5, "q": 0.3, "kappa": 1}, {"type": "mlp_gat", "heads": 4}, 5
+    ),
+    "Sparse csbm, n = 100,000, two gatv2 layers of 4 x 32, 2 epochs": _short_run(
+        {"n": 100_000, "d": 32, "p": 1.5e-4, "q": 5e-5, "kappa": 1},
+        {"type": "gatv2", "depth": 2, "heads": 4, "width": 32},
+        2,
+    ),
+    "Dictionary, k = 20, gat, 10 epochs": _short_run(
+        {"source": "dictionary_lookup", "k": 20}, {"type": "gat"}, 10
+    ),
+}
+
+
+def _measure_trial(spec: dict[str, Any]) -> list[str]:
+    from gatcore import run
+    from gatcore.datasets import load_named
+    from gatcore.plan import make_plan
+
+    (cost,) = make_plan(spec, facts=lambda name: load_named(name).facts)[1]
+    run(_short_run({"n": 20, "p": 0.005, "q": 0.005, "kappa": 1}, {"type": "gat"}, 1))
+    before = peak_bytes()
+    seconds = timed(lambda: run(spec))
+    memory = peak_bytes() - before
+    return [*map(format_seconds, (seconds, cost.seconds)), *map(format_bytes, (memory, cost.memory_bytes))]
+
+
 def main(parts: list[str]) -> None:
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads\n")
     times = ["gatlab", "PyTorch Geometric", "Speed-up"]
@@ -144,7 +178,10 @@ def main(parts: list[str]) -> None:
         print_table(["GATv2 layer", *times, "Added memory", "Theirs", "Ratio"], _layer_rows())
     if "epoch" in parts:
         print_table(["Cora GAT epoch, the peer's features", *times], _epoch_rows())
+    if "estimates" in parts:
+        rows = ([name, *in_fresh_process(_measure_trial, spec)] for name, spec in ESTIMATED.items())
+        print_table(["One trial on one thread", "Time", "Estimate", "Added memory", "Estimate"], rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["layer", "epoch"])
+    main(sys.argv[1:] or ["layer", "epoch", "estimates"])

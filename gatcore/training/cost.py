@@ -103,11 +103,11 @@ def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
         channels = count * (width + score_width)
         weights += maps * inputs * count * width + 2 * count * width * score_width
         activations += nodes * (channels * (5 + 2 * maps) + 8 * count)
-        step_seconds += 5e-4 + maps * input_values * count * width * 8e-11 + nodes * channels * 1e-8
+        step_seconds += 1e-3 + maps * input_values * count * width * 1.5e-10 + nodes * channels * 2e-8
         step_seconds += nodes * count * width * score_width * 2e-10
         step_seconds += input_values * 2e-9 if model.dropout else 0
         if layer < model.depth:
-            step_seconds += edges * count * (8e-9 + 2e-9 * math.ceil((width + score_width) / 16))
+            step_seconds += edges * count * (2e-8 + 6e-9 * math.ceil((width + score_width) / 16))
         inputs, input_values = count * width, nodes * count * width
 
     # A batch of lookup graphs is a share of the evaluated ones; other sources train on the whole graph.
@@ -117,4 +117,4 @@ def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
     coefficients = edges * sum(count for count, _ in shapes[: model.depth])
     # Each weight has a gradient, Adam's two moments, its best value so far, and a temporary.
     floats = 6 * weights + activations * max(batch, 1) + 8 * edges * heads + 12 * extent.classes**2
-    return Cost((training.epochs + 1) * epoch_seconds + coefficients * 1e-7, _FLOAT * floats, coefficients)
+    return Cost((training.epochs + 1) * epoch_seconds + coefficients * 2e-7, _FLOAT * floats, coefficients)

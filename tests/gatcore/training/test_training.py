@@ -13,6 +13,7 @@ from gatcore.nn import load_network
 from gatcore.plan import make_plan
 from gatcore.runtime import Runtime
 from gatcore.training.accuracy import roc_auc
+from gatcore.training.presets import PRESETS
 from tests.support.training import CSBM, means, spec, train
 
 ALL_MODELS = ["mlp", "gcn", "gat", "gatv2", "mlp_gat", "dot", "lcat"]
@@ -149,6 +150,13 @@ def test_a_graph_without_edges_has_undefined_attention_metrics():
     (row,) = train(CSBM | {"p": 0, "q": 0}, ["gatv2"], training={"epochs": 2}).results
     undefined = {name for name, value in means(row).items() if value is None}
     assert {"entropy", "rank_reversals", "edge_auc", "gamma_intra_mean"} <= undefined
+
+
+@pytest.mark.parametrize("preset", PRESETS, ids=lambda preset: preset.name)
+def test_each_preset_runs_at_its_last_point(preset, shared_data):
+    plan, _ = make_plan(preset.spec | {"training": {"epochs": 1}}, facts=lambda name: load_named(name).facts)
+    (output,) = run_trials(plan, range(plan.size - 1, plan.size), range(1), Runtime(load_dataset=load_named))
+    assert all(model["metrics"]["test_accuracy"] > 0 for model in output.record["models"].values())
 
 
 def test_roc_auc_counts_ties_as_a_half():
