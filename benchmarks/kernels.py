@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -100,20 +101,38 @@ def beside_the_floor(n: int, trials: int, rounds: int) -> list[str]:
 
 
 def on_two_threads() -> Iterator[list[str]]:
-    for name, n, p, q in (("dense", 40_000, P, Q), ("sparse, degree 20", 1_000_000, 25e-6, 15e-6)):
-        one, two = in_turn(*(prepare(n, p, q, Runtime(threads=threads))[0] for threads in (1, 2)), rounds=3)
-        yield [name, f"{n:,}", format_seconds(one), format_seconds(two), f"{one / two:.2f}x"]
+    """The floor shares nothing between threads, so its speed-up is what the machine allows."""
+    graph, z = balanced_graph(40_000)
+    sources = arrange(graph, graph.labels, [z])[0]
+
+    def floors(threads: int) -> Callable[[], object]:
+        def run() -> None:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(hash_and_sum, [sources] * 4, np.empty((4, graph.nodes))))
+
+        return run
+
+    contenders = {
+        "Dense trial, n = 40,000": lambda threads: prepare(40_000, P, Q, Runtime(threads=threads))[0],
+        "Four runs of the floor, n = 40,000": floors,
+        "Sparse trial, n = 1,000,000": lambda threads: prepare(10**6, 25e-6, 15e-6, Runtime(threads=threads))[
+            0
+        ],
+    }
+    times = in_turn(*(make(threads) for make in contenders.values() for threads in (1, 2)), rounds=7)
+    for name, one, two in zip(contenders, times[::2], times[1::2], strict=True):
+        yield [name, format_seconds(one), format_seconds(two), f"{one / two:.2f}x"]
 
 
 def main() -> None:
     torch.set_num_threads(1)
     check_that_the_peers_agree()
-    print_table(["n", "gatlab", "PyTorch Geometric", "Dense torch"], [race(1000, 15), race(4000, 3)])
+    print_table(["n", "gatlab", "PyTorch Geometric", "Dense torch"], [race(1000, 50), race(4000, 7)])
     print_table(
         ["n", "Trial, per directed edge", "Floor", "Ratio"],
         [beside_the_floor(1000, SHARD, 15), beside_the_floor(4000, SHARD, 5), beside_the_floor(20_000, 1, 5)],
     )
-    print_table(["Graph", "n", "One thread", "Two threads", "Speed-up"], on_two_threads())
+    print_table(["Work", "One thread", "Two threads", "Speed-up"], on_two_threads())
 
 
 if __name__ == "__main__":

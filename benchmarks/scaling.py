@@ -33,7 +33,7 @@ def measure(n: int, p: float, q: float) -> list[str]:
     allocated, resident = tracemalloc.get_traced_memory()[1], peak_bytes()
     tracemalloc.stop()
     if seconds < 3:
-        seconds = median_seconds(run, budget=0.5)
+        seconds = median_seconds(run, budget=2)
     edges = n * (n - 1) * (p + q) / 2
     return [
         f"{n:,}",

@@ -17,10 +17,10 @@ from gatcore.backends.totals import TOTALS, histogram_sample, summarise
 from gatcore.graphs import Graph, HashedGraph
 from gatcore.runtime import Progress, ignore_progress, part_of
 
-# A block takes a few milliseconds. Its size decides the order of float64 sums, so only the graph sets it.
+# A block takes milliseconds or more. Its size decides the order of float64 sums, so only the graph sets it.
 BLOCK_PAIRS = 1 << 22
 BLOCK_EDGES = 1 << 17
-MIN_HASHED_ROWS = 128
+MIN_HASHED_ROWS = 512
 
 Span = tuple[int, int]
 Result = TypeVar("Result")
