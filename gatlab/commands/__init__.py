@@ -1,1 +1,1 @@
-"""The commands. Each module adds its own with `register(app)`, and imports what is heavy only when they run."""
+"""The commands. Each module has `register(app)`, and imports what is heavy only when a command runs."""

@@ -64,7 +64,11 @@ def refusal(spec, **arguments):
         ({"data": DATA, "models": [{"type": "gcn", "R": 1}]}, "/models/0/R", "unknown field"),
         ({"data": DATA, "models": [{"type": "linear", "sign": 1}]}, "/models/0/sign", "unknown field"),
         ({"data": DATA, "models": [{"type": "gat", "sign": True}]}, "/models/0/sign", "1 or -1"),
-        ({"data": DATA, "models": [{"type": "mlp_gat", "R": 1e-50}]}, "/models/0/R", "must be 0, or at least"),
+        (
+            {"data": DATA, "models": [{"type": "mlp_gat", "R": 1e-50}]},
+            "/models/0/R",
+            "must be 0, or at least",
+        ),
         ({"data": DATA, "models": [{"type": "gatv2", "r": [1]}]}, "/models/0/r", "4 rows"),
         ({"data": DATA, "models": [{"type": "gatv2", "S": 3}]}, "/models/0/S", "list"),
         ({"data": DATA, "sweep": {"data.q": [0.1, 1.5]}}, "/sweep/data.q", "q = 1.5"),
