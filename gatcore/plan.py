@@ -11,11 +11,12 @@ from gatcore.kinds import KINDS
 from gatcore.limits import GIB, Limits
 from gatcore.specs import sweep
 from gatcore.specs.data import DatasetSource
+from gatcore.specs.placement import check_placement
 from gatcore.specs.point import Point
 from gatcore.specs.section import DataSpec, ModelOptions, Section
 from gatcore.specs.spec import Spec
 from gatcore.specs.template import Template, numeric_fields
-from gatcore.specs.validation import field_names, plain_json, unknown, validate
+from gatcore.specs.validation import fields_of, plain_json, unknown, validate
 
 _UNSWEPT_FIELDS = {"data": ("source",), "models": ("type", "name")}
 _DEFAULT_LIMITS = Limits()
@@ -127,7 +128,7 @@ class Plan:
         whole_by_path = {
             f"{template.path}.{field}": numeric_fields(template.section).get(field, False)
             for template in templates
-            for field in field_names(template.section)
+            for field in fields_of(template.section)
             if field not in _UNSWEPT_FIELDS.get(template.path.partition(".")[0], ())
         }
         if path not in whole_by_path:
@@ -157,6 +158,7 @@ def make_plan(
     written = plain_json(raw.model_dump() if isinstance(raw, Spec) else raw)
     if not isinstance(written, dict):
         raise spec_error("", "a spec must be an object")
+    check_placement(written)
     draft = Plan(written, limits)
     describe = cache(facts or _no_facts)
     points, costs = [], []

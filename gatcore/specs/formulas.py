@@ -7,6 +7,7 @@ floats and its length is limited, so the cost of evaluating it is bounded.
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -66,7 +67,8 @@ def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"a formula may have at most {MAX_LENGTH} characters")
     try:
-        tree = ast.parse(text.strip(), mode="eval").body
+        # The field `lambda` is a keyword to Python's parser.
+        tree = ast.parse(re.sub(r"\blambda\b", "lambda_", text.strip()), mode="eval").body
     except (SyntaxError, ValueError):
         raise FormulaError(f"{text!r} is neither a number nor a formula") from None
     _check(tree)
@@ -106,7 +108,7 @@ def evaluate_with(xp: Any, text: str, lookup: Lookup, lift: Callable[[Any], Any]
     def value(node: ast.expr) -> Any:
         match node:
             case ast.Name(name):
-                return lift(_CONSTANTS[name] if name in _CONSTANTS else lookup(name))
+                return lift(_CONSTANTS[name] if name in _CONSTANTS else lookup(name.removesuffix("_")))
             case ast.UnaryOp(op, operand):
                 return _OPERATORS[type(op)](value(operand))
             case ast.BinOp(left, op, right):

@@ -43,7 +43,8 @@ class DataSpec(Section):
     @property
     def variables(self) -> dict[str, float]:
         """The numbers that formulas in other sections may name."""
-        return {name: value for name, value in vars(self).items() if type(value) in (int, float)}
+        fields = self.model_dump(by_alias=True)
+        return {name: value for name, value in fields.items() if type(value) in (int, float)}
 
 
 class ModelOptions(Section):

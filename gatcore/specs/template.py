@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 from gatcore.errors import Fault, SpecError, pointer, spec_error
 from gatcore.specs import formulas
 from gatcore.specs.section import DataSpec, Section
-from gatcore.specs.validation import validate
+from gatcore.specs.validation import fields_of, validate
 
 S = TypeVar("S", bound=Section, covariant=True)
 
@@ -99,7 +99,7 @@ class _Evaluation:
         return value
 
     def _default(self, name: str) -> Any:
-        field = self.template.section.model_fields[name]
+        field = fields_of(self.template.section)[name]
         if field.default_factory_takes_validated_data:
             return cast(Callable[[object], Any], field.default_factory)(self)
         return field.default

@@ -4,10 +4,12 @@ import difflib
 import math
 import re
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from gatcore.errors import Fault, SpecError, pointer, spec_error
 from gatcore.specs.section import FieldError
@@ -52,8 +54,10 @@ def unknown(what: str, name: object, choices: Collection[str]) -> str:
     return f"unknown {what} {name!r:.100}; {advice if choices else 'there is none to choose here'}"
 
 
-def field_names(model: type[BaseModel]) -> list[str]:
-    return [field.alias or name for name, field in model.model_fields.items()]
+@cache
+def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """By the names that a spec uses."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def validate(model: type[Model], values: object, at: str = "") -> Model:
@@ -72,7 +76,7 @@ def _faults(model: type[BaseModel], values: object, error: ValidationError, at: 
             case "default_factory_not_called":
                 continue
             case "extra_forbidden":
-                detail = unknown("field", path[-1], field_names(model))
+                detail = unknown("field", path[-1], fields_of(model))
             case "missing":
                 path, detail = list(problem["loc"]), "is required"
             case "model_type" | "dict_type":
@@ -90,9 +94,8 @@ def _path_within(values: Any, location: tuple[str | int, ...]) -> list[str | int
     """The location without the steps by which pydantic names a member of a union."""
     path = []
     for step in location:
-        if (isinstance(values, dict) and step in values) or (
-            isinstance(values, list) and isinstance(step, int)
-        ):
+        children = dict(enumerate(values)) if isinstance(values, list) else values
+        if isinstance(children, dict) and step in children:
             path.append(step)
-            values = values[step]
+            values = children[step]
     return path

@@ -30,13 +30,19 @@ def test_a_sweep_may_list_formulas():
     assert [plan.point(index).data.q for index in range(2)] == [0.5, 0.2]
 
 
+def test_a_formula_may_name_lambda():
+    data = {"source": "contextual", "n": 200, "features": 50, "lambda": 0.75, "mu": "sqrt(1+lambda**2)"}
+    point = make_plan({"kind": "train", "data": data, "training": {"lr": "lambda/100"}})[0].point(0)
+    assert (point.data.mu, point.settings.lr) == (1.25, 0.0075)
+
+
 FORBIDDEN = {
     "n.real": "not allowed",
     "().__class__": "not allowed",
     "__import__('os')": "unknown function",
     "import os": "neither a number nor a formula",
     "[x for x in (1,)]": "not allowed",
-    "(lambda: 1)()": "not allowed",
+    "(lambda: 1)()": "neither a number nor a formula",
     "'a'*9": "not allowed",
     "True": "not allowed",
     "log(x=1)": "not allowed",

@@ -24,7 +24,7 @@ def with_data(**fields):
 
 def facts(**changes):
     usual = {"nodes": 50, "edges": 80, "directed": False, "features": 4, "feature_values": 200, "splits": 0}
-    classes = {"class_names": ["a", "b", "c"], "class_sizes": [20, 20, 10]}
+    classes = {"class_names": ["a", "b", "c"], "class_sizes": [20, 20, 10], "trained_classes": [0, 1]}
     return lambda name: DatasetFacts(**{**usual, **classes, **changes})
 
 
@@ -57,7 +57,11 @@ def refusal(spec, **arguments):
         (with_data(n=10_000_000), "/data", "GATLAB_MAX_TRIAL_SECONDS"),
         ({"data": {"p": 0.5, "q": 0.1, "kappa": 1}}, "/data/n", "is required"),
         ({"data": {"n": 9, "p": 0.5, "q": 0.1}}, "/data/kappa", "give kappa or distance"),
-        ({"kind": "threshold", "data": DATA}, "/data/kappa", "unknown field"),
+        ({"kind": "threshold", "data": DATA}, "/data/kappa", "not 'threshold'"),
+        ({"data": DATA, "kappa_max": 3}, "/kappa_max", "belongs in the section 'threshold'"),
+        ({"data": {"source": "dictionary_lookup", "k": 4}}, "/data/source", "applies to kind 'train'"),
+        (with_data(classes=3), "/data/classes", "applies to kind 'train'"),
+        ({"data": DATA, "models": ["gat", "lcat"]}, "/models/1", "applies to kind 'train'"),
         ({"data": DATA, "models": ["GAT"]}, "/models/0", "did you mean 'gat'"),
         ({"data": DATA, "models": [{"R": 1}]}, "/models/0/type", "is required"),
         ({"data": DATA, "models": ["gat", "gat"]}, "/models/1", "two models"),
@@ -105,7 +109,8 @@ def test_a_bad_spec_gets_one_fault_that_points_at_the_field(spec, pointer, words
         ({"one_vs_all": 0}, ["gcn"], {"class_names": ["1", "2", "3"]}, "/data/one_vs_all", "unknown class 0"),
         ({"one_vs_all": "a"}, ["gcn", "gat"], {"features": 0}, "/models/1", "needs features"),
         ({"one_vs_all": "a", "shift": 1}, ["gcn"], {"features": 0}, "/data/shift", "needs features"),
-        ({}, ["gat"], {"class_names": []}, "/models/0", "needs labels"),
+        ({}, ["gat"], {"class_names": [], "class_sizes": []}, "/models/0", "needs labels"),
+        ({"one_vs_all": "c"}, ["gat"], {}, "/data/one_vs_all", "needs training nodes of this class"),
         ({"one_vs_all": "a"}, ["genie"], {}, "/models/0", "only on the source 'csbm'"),
     ],
 )
