@@ -1,6 +1,6 @@
 """Reading an edge table into positions in the node table."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -77,6 +77,8 @@ def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
 def _possible_ends(table: Table) -> list[int]:
     if not table.has_header:
         columns = table.sample()
+        if _is_adjacency_matrix(columns):
+            raise table.source.fault("it looks like an adjacency matrix. List one edge on each row instead")
         filled = [at for at, cells in enumerate(columns) if any(cells)]
         third_may_be_ids = len(filled) > 2 and not set(".{") & set("".join(columns[filled[2]]))
         return filled if third_may_be_ids and names.counts_rows(columns[0]) else filled[:2]
@@ -85,6 +87,16 @@ def _possible_ends(table: Table) -> list[int]:
     if "id" in simple:
         return []
     return [at for at, name in enumerate(simple) if not is_row_number(name) and name not in names.EDGE_EXTRAS]
+
+
+def _is_adjacency_matrix(columns: Sequence[Sequence[str]]) -> bool:
+    """Three or more rows and columns of nothing but 0 and 1, or a square of weights with a zero diagonal."""
+    cells = {cell.strip() for column in columns for cell in column}
+    if len(columns) < 3 or len(columns[0]) < 3 or not all(map(is_number, cells)):
+        return False
+    is_square = len(columns) == len(columns[0])
+    is_hollow = is_square and not any(to_number(column[at]) for at, column in enumerate(columns))
+    return is_hollow or set(map(to_number, cells)) <= {0, 1}
 
 
 def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: ImportOptions) -> None:
@@ -104,7 +116,7 @@ def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: Impo
     words = {node for node in others if not is_number(node)}
     are_mostly_numbers = 2 * len(words) < len(ids)
     if words and are_mostly_numbers:
-        slips = {word for word in words if simplified(word) in names.TOTALS or is_number(word.lstrip("#%"))}
+        slips = {word for word in words if simplified(word) in names.TOTALS or _is_remark(word, table)}
         if slips:
             raise _bad_end(
                 table, columns, slips, "among ids that are numbers. If it is no edge, remove the row"
@@ -112,6 +124,11 @@ def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: Impo
         table.notes.append(f"{table.source.name}: most ids are numbers, but not {listed(sorted(words))}.")
     if are_mostly_numbers if table.has_header else not options.edge_columns:
         _check_first_row(table, columns)
+
+
+def _is_remark(word: str, table: Table) -> bool:
+    """Under a header, `#python` may be a node beside numbered ones. In a bare list of numbers, it is not."""
+    return word.startswith(("#", "%")) and (not table.has_header or is_number(word.lstrip("#%")))
 
 
 def _check_first_row(table: Table, columns: tuple[int, int]) -> None:

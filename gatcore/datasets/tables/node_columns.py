@@ -28,6 +28,10 @@ def choose_columns(table: Table, options: ImportOptions, label_names: Sequence[s
     label = table.named(options.label_column, "label_column")
     split = table.named(options.split_column, "split_column")
     features = _named_features(table, options.feature_columns)
+    if label is not None and label in (features or ()):
+        raise table.source.fault(
+            "the label column is also in feature_columns, which would give the answer away"
+        )
     taken = [key, label, split, *(features or [])]
 
     if key is None:

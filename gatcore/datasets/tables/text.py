@@ -78,9 +78,13 @@ def _rows(source: Source, layout: Layout) -> Iterator[tuple[int, Sequence[str]]]
 def _ragged(cells: list[str], layout: Layout) -> str:
     count = f"{len(cells)} value{'s' * (len(cells) != 1)}"
     expected = f"{'the header has' if layout.header else 'most rows have'} {layout.width}"
+    advice = "If it is a remark, start it with '# '"
+    # R's write.table gives the column of row names no name.
+    if len(cells) - layout.width == (1 if layout.header else -1):
+        advice += "; if the header has no name for the first column, add one"
     return (
         f"the row {shown(layout.delimiter.join(cells))} has {count}, but {expected} "
-        f"(separated by {DELIMITERS[layout.delimiter]}). If it is a remark, start it with '# '"
+        f"(separated by {DELIMITERS[layout.delimiter]}). {advice}"
     )
 
 
