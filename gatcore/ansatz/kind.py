@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 from typing import Annotated, Literal, cast
 
@@ -72,29 +73,37 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
         nodes, edges, stored = facts.nodes, facts.directed_edges, True
     passes = sum(model.graph_passes for model in models)
     columns = sum(model.held_columns for model in models)
-    graph = (nodes, edges, stored) if passes else (nodes, 0, True)
+    # Where no model reads the graph, none is drawn.
+    cost = partial(attention_cost, nodes, edges if passes else 0, stored or not passes)
     reported = sum(model.head_count for model in models if model.classifies_nodes)
     return replace(
-        attention_cost(*graph, math.ceil(passes)),
-        memory_bytes=attention_cost(*graph, columns).memory_bytes,
+        cost(math.ceil(passes)),
+        memory_bytes=cost(columns).memory_bytes,
         coefficients=reported * (edges + nodes),
     )
 
 
 def _check_dataset(data: TwoGroupDataset, facts: DatasetFacts, models: Sequence[FixedModel]) -> None:
-    has_groups = data.positive_class(facts.class_names) is not None and len(facts.class_names) > 1
     users = [(pointer("models", index), model.type, model.needs) for index, model in enumerate(models)]
     if data.shift is not None:
         users.append(("/data/shift", "shift", "features"))
+    positive = data.positive_class(facts.class_names)
+    labelled = [index for index, size in enumerate(facts.class_sizes) if size]
+    known, nodes = (facts.trained_classes, "training") if data.shift is None else (labelled, "labelled")
     for at, name, needs in users:
+        if needs == "graph":
+            continue
         if needs == "csbm":
             raise spec_error(at, f"{name} runs only on the source 'csbm'")
-        if needs == "features" and not (facts.features and facts.class_names):
+        if not (facts.features and labelled):
             lacking = "labels" if facts.features else "features"
             raise spec_error(at, f"{name} needs {lacking}, and dataset {data.name!r} has none")
-        if needs == "features" and not has_groups:
-            classes = len(facts.class_names)
-            raise spec_error("/data/one_vs_all", f"is required: {name} needs two groups, not {classes}")
+        if len(known) < 2:
+            raise spec_error("/data/name", f"{name} needs {nodes} nodes of two or more classes")
+        if positive is None:
+            raise spec_error("/data/one_vs_all", f"is required: {name} needs two groups, not {len(labelled)}")
+        if positive not in known:
+            raise spec_error("/data/one_vs_all", f"{name} needs {nodes} nodes of this class")
 
 
 def _assess_search(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:

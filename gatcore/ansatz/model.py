@@ -92,6 +92,20 @@ class FixedModel(ModelOptions):
         return None
 
 
+class BayesRule(FixedModel):
+    """A rule that knows the CSBM's law, and sums over neighbours without attending."""
+
+    needs = "csbm"
+
+    @property
+    def head_count(self) -> int:
+        return 0
+
+    @property
+    def graph_passes(self) -> float:
+        return 1
+
+
 class SignedModel(FixedModel):
     """A model that must know whether neighbours tend to agree."""
 

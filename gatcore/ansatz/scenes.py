@@ -7,10 +7,8 @@ import numpy as np
 
 from gatcore import seeds
 from gatcore.ansatz.draws import MAX_PILOTS, Draw, Scene, draw_labels, draw_noise
-from gatcore.ansatz.kind import fixed_models
 from gatcore.ansatz.sources import TwoGroupDataset
 from gatcore.backends import load_backend
-from gatcore.errors import spec_error
 from gatcore.graphs import Graph
 from gatcore.runtime import Runtime
 from gatcore.sampling import draw_graph
@@ -35,7 +33,7 @@ class Scenes:
             return Draw(self._scene, data.mean_norm if isinstance(data, Csbm) else 0.0, data)
         assert isinstance(data, TwoGroupDataset)
         if self._changes_to((point.seed, trial, data.name, data.one_vs_all, data.shift is None)):
-            self._scene, self._half_distance = self._dataset_scene(data, point, trial)
+            self._scene, self._half_distance = self._dataset_scene(data, point.seed, trial)
         return Draw(self._scene, self._half_distance * (1.0 if data.shift is None else data.shift))
 
     def _changes_to(self, key: Hashable) -> bool:
@@ -54,7 +52,7 @@ class Scenes:
 
         return Scene(self.backend, make_graph, labels, draw_noise(data.n, seed, trial), make_pilot=make_pilot)
 
-    def _dataset_scene(self, data: TwoGroupDataset, point: Point, trial: int) -> tuple[Scene, float]:
+    def _dataset_scene(self, data: TwoGroupDataset, seed: int, trial: int) -> tuple[Scene, float]:
         """The scene, and half the distance between the groups' means."""
         dataset = self._load_dataset(data.name)
         nodes, names = dataset.graph.nodes, dataset.class_names
@@ -64,14 +62,11 @@ class Scenes:
             return scene(np.full(nodes, -1, np.int32), np.zeros(nodes), scored=np.zeros(nodes, bool)), 0.0
         labels = np.where(dataset.labels < 0, -1, dataset.labels == positive).astype(np.int32)
         rest = names[1 - positive] if len(names) == 2 else f"not {names[positive]}"
-        split = dataset.split(point.seed, trial)
+        split = dataset.split(seed, trial)
         known = labels >= 0 if data.shift is not None else split.train
         groups = [known & (labels == group) for group in (0, 1)]
         if not dataset.features.shape[1] or not all(members.any() for members in groups):
-            if any(model.needs != "graph" for model in fixed_models(point)):
-                raise spec_error(
-                    "/data/one_vs_all", "both groups need a labelled node, in training unless shifted"
-                )
+            # Validation lets this through only for models that need nothing but the graph.
             return scene(labels, np.zeros(nodes), (rest, names[positive]), np.zeros(nodes, bool)), 0.0
 
         means = [dataset.features.T @ members.astype(np.float64) / members.sum() for members in groups]

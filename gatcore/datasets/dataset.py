@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gatcore import seeds
 from gatcore.arrays import Integers
-from gatcore.datasets.splits import UNUSED, Split, stratified_split
+from gatcore.datasets.splits import TRAIN, UNUSED, Split, stratified_split
 from gatcore.graphs import CsrGraph
 
 __all__ = ["Dataset", "DatasetFacts", "Split"]
@@ -30,6 +30,8 @@ class DatasetFacts:
     class_sizes: list[int]
     splits: int
     """How many splits came with the data."""
+    trained_classes: list[int]
+    """The classes that have a training node in every split."""
 
     @property
     def directed_edges(self) -> int:
@@ -56,6 +58,9 @@ class Dataset:
     @cached_property
     def facts(self) -> DatasetFacts:
         labelled = self.labels[self.labels >= 0]
+        trained = np.unique(labelled)
+        for parts in self.splits:
+            trained = np.intersect1d(trained, self.labels[parts == TRAIN])
         return DatasetFacts(
             nodes=self.graph.nodes,
             edges=len(self.graph.indices) // (1 if self.directed else 2),
@@ -65,6 +70,7 @@ class Dataset:
             class_names=self.class_names,
             class_sizes=np.bincount(labelled, minlength=len(self.class_names)).tolist(),
             splits=len(self.splits),
+            trained_classes=trained.tolist(),
         )
 
     def split(self, seed: int, trial: int) -> Split:

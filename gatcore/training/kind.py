@@ -31,8 +31,8 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
         raise spec_error("/training/batch_size", "is a number on dictionary_lookup, and applies only there")
     for index, model in enumerate(point.models):
         _check_model(model, data, pointer("models", index))
-    if facts and sum(size > 0 for size in facts.class_sizes) < 2:
-        raise spec_error("/data/name", "training needs a dataset with labelled nodes of two or more classes")
+    if facts and len(facts.trained_classes) < 2:
+        raise spec_error("/data/name", "training needs labelled training nodes of two or more classes")
     extent = extent_of(data, facts)
     check_nodes(extent.nodes, limits, "/data/n" if isinstance(data, DrawnSplit) else "/data")
     if (

@@ -13,7 +13,6 @@ from gatcore.ansatz.draws import draw_labels, draw_noise
 from gatcore.arrays import Floats, Integers
 from gatcore.datasets.dataset import Dataset
 from gatcore.datasets.splits import TEST, TRAIN, UNUSED, VAL, Split, stratified_split
-from gatcore.errors import dataset_error
 from gatcore.graphs import CsrGraph
 from gatcore.records import ClassName
 from gatcore.runtime import Runtime
@@ -57,8 +56,6 @@ def draw_task(data: DataSpec, seed: int, trial: int, runtime: Runtime) -> Task:
     assert isinstance(data, TrainedDataset)
     dataset = runtime.load_dataset(data.name)
     split = dataset.split(seed, trial)
-    if not split.train.any():
-        raise dataset_error(f"the split of {data.name!r} for trial {trial} has no labelled training node")
     noise = seeds.generator(seed, trial, "edge noise")
     graph = add_random_edges(dataset.graph, data.edge_noise, dataset.directed, noise)
     features = scaled_features(dataset, data.scaling)

@@ -1,7 +1,6 @@
 """The score that `mlp_gat`, `gatv2` and `cat` share."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gatcore.arrays import Floats
 from gatcore.scores import AdditiveScore, Head
@@ -10,7 +9,9 @@ CONSTRUCTION_S = [[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]]
 CONSTRUCTION_R = [1.0, 1.0, -1.0, -1.0]
 
 
-def table_head(z: Floats, sign: int, table: ArrayLike, bias: ArrayLike, weights: ArrayLike) -> Head:
+def table_head(
+    z: Floats, sign: int, table: list[list[float]], bias: list[float], weights: list[float]
+) -> Head:
     """Ψ = s · r · LeakyReLU(S [z_i, z_j] + b)."""
     columns = np.asarray(table).T
     target, source = np.outer(z, columns[0]) + bias, np.outer(z, columns[1])
@@ -19,4 +20,4 @@ def table_head(z: Floats, sign: int, table: ArrayLike, bias: ArrayLike, weights:
 
 def construction_head(z: Floats, sign: int, gain: float) -> Head:
     """Equations 3 and 4, which come to Ψ = s · 2R(1 − β) · sign(z_i z_j) · min(|z_i|, |z_j|)."""
-    return table_head(z, sign, CONSTRUCTION_S, 0.0, [gain * weight for weight in CONSTRUCTION_R])
+    return table_head(z, sign, CONSTRUCTION_S, [0.0], [gain * weight for weight in CONSTRUCTION_R])

@@ -4,25 +4,15 @@ import math
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import FixedModel, Rule
+from gatcore.ansatz.model import BayesRule, Rule
 from gatcore.rows import Prediction
 from gatcore.specs.data import CsbmNoise
 
 _CLIP = 1e-12
 
 
-class Genie(FixedModel):
+class Genie(BayesRule):
     """The sign of L_i + Σ_{j≠i} y_j [A_ij log(p/q) + (1 − A_ij) log((1 − p)/(1 − q))]."""
-
-    needs = "csbm"
-
-    @property
-    def head_count(self) -> int:
-        return 0
-
-    @property
-    def graph_passes(self) -> float:
-        return 1
 
     def prepare(self, draw: Draw) -> Rule:
         p, q = (min(max(chance, _CLIP), 1 - _CLIP) for chance in (draw.law.p, draw.law.q))

@@ -4,24 +4,14 @@ import numpy as np
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import FixedModel, Rule
+from gatcore.ansatz.model import BayesRule, Rule
 
 # With p or q at 0 a sure neighbour's message would be infinite, and two opposed ones would give NaN.
 _SUREST = 1 - 1e-15
 
 
-class LocalBayes(FixedModel):
+class LocalBayes(BayesRule):
     """The sign of L_i + Σ_neighbours 2 atanh(Γ tanh(L_j / 2)), with L = 2κz/σ and Γ = (p − q)/(p + q)."""
-
-    needs = "csbm"
-
-    @property
-    def head_count(self) -> int:
-        return 0
-
-    @property
-    def graph_passes(self) -> float:
-        return 1
 
     def prepare(self, draw: Draw) -> Rule:
         own = draw.log_odds

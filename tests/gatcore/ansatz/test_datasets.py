@@ -57,5 +57,5 @@ def test_gcn_runs_without_features_or_groups(features, positive):
 def test_a_group_with_no_training_node_stops_only_the_models_that_need_one():
     dataset = unlinked([[1], [2], [3]], [0, 1, 1], [0, 2, 2], ["cat", "dog"])
     assert run_on(dataset, ["gcn"])[0]["metrics"]["node_accuracy"] is None
-    with pytest.raises(gatcore.SpecError, match="both groups need a labelled node"):
+    with pytest.raises(gatcore.SpecError, match="needs training nodes of two or more classes"):
         run_on(dataset, ["linear"])

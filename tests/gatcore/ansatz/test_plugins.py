@@ -1,10 +1,11 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.support.cluster import environment
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "plugin"
 SPEC = {
@@ -21,11 +22,10 @@ def test_an_installed_package_adds_a_model_and_a_broken_one_stops_nothing(tmp_pa
     (listing,) = site.glob("*.dist-info/entry_points.txt")
     listing.write_text(listing.read_text() + "broken = no_such_module:Model\n")
     (tmp_path / "spec.json").write_text(json.dumps(SPEC))
-    outside = {name: value for name, value in os.environ.items() if not name.startswith("GATLAB_")}
 
     finished = subprocess.run(
         [sys.executable, "-m", "gatlab", "run", "spec.json", "--json"],
-        env={**outside, "PYTHONPATH": str(site), "GATLAB_HOME": str(tmp_path / "home")},
+        env=environment(home=tmp_path / "home") | {"PYTHONPATH": str(site)},
         cwd=tmp_path,
         capture_output=True,
         text=True,

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,6 +12,7 @@ from gatcore.ansatz.models import MODELS
 from gatcore.claims import CLAIMS, rules
 from gatcore.claims.claim import Reading
 from gatcore.plan import make_plan
+from tests.support.cluster import environment
 
 BY_NAME = {claim.name: claim for claim in CLAIMS}
 
@@ -84,10 +84,9 @@ Linear.prepare = lambda self, draw: Rule(output=draw.z + 0.05)
 
 def test_verify_reports_a_broken_model_and_clears_a_sound_one(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_LINEAR)
-    outside = {name: value for name, value in os.environ.items() if not name.startswith("GATLAB_")}
     finished = subprocess.run(
         [sys.executable, "-m", "gatlab", "verify", "linear-accuracy", "theorem-3", "--out", "report"],
-        env={**outside, "PYTHONPATH": str(tmp_path), "GATLAB_HOME": str(tmp_path / "home")},
+        env=environment(home=tmp_path / "home") | {"PYTHONPATH": str(tmp_path)},
         cwd=tmp_path,
         capture_output=True,
         text=True,
