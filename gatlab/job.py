@@ -162,7 +162,8 @@ class Job:
     def figure(self, name: str | None = None) -> Figure:
         """The named figure, or the main one."""
         if not (name := name or next(iter(self.figures()), None)):
-            raise GatlabError(f"job {self.id} has no figure yet, as none of its trials has finished")
+            cause = ": nothing that it measured is defined" if self.record["progress"]["done"] else " yet"
+            raise GatlabError(f"job {self.id} has no figure{cause}")
         return Figure(self._transport, self.id, name)
 
     def save(self, folder: FilePath | None = None, *, formats: Sequence[str] = ("png",)) -> Path:

@@ -18,15 +18,20 @@ def override(spec: Record, changes: Mapping[str, Any], usual_models: Callable[[R
     spec = copy.deepcopy(spec)
     # Models' options come last, since other changes may decide which models there are.
     for path, value in sorted(changes.items(), key=lambda change: change[0].startswith("models.")):
-        if isinstance(sweep := spec.get("sweep"), dict) and value is not None:
-            sweep.pop(path, None)
-        if path.startswith("models."):
-            spec["models"] = spec.get("models") or usual_models(spec)
-            name, _, option = path.removeprefix("models.").rpartition(".")
-            _assign(_model(spec["models"], name, path), [option], value, path)
-        else:
-            _assign(spec, steps_of(path), value, path)
+        if isinstance(sweep := spec.get("sweep"), dict) and path in sweep:
+            # The axis stands in for the field, so that either can then be replaced or removed.
+            _set(spec, path, sweep.pop(path), usual_models)
+        _set(spec, path, value, usual_models)
     return spec
+
+
+def _set(spec: Record, path: str, value: Any, usual_models: Callable[[Record], list[str]]) -> None:
+    if path.startswith("models."):
+        spec["models"] = spec.get("models") or usual_models(spec)
+        name, _, option = path.removeprefix("models.").rpartition(".")
+        _assign(_model(spec["models"], name, path), [option], value, path)
+    else:
+        _assign(spec, steps_of(path), value, path)
 
 
 def steps_of(path: str) -> list[str]:

@@ -158,11 +158,13 @@ def _measured(row: Record, metric: str) -> str:
     if not (statistic := row["metrics"].get(metric)):
         return "-"
     centre = statistic["median" if metric in _BY_MEDIAN else "mean"]
-    # The intervals of a median, and of a share of trials, are lopsided.
-    if statistic["ci95"] and (metric in _BY_MEDIAN or metric.startswith("perfect")):
-        low, high = statistic["ci95"]
-        return f"{_number(centre, '∞')} [{_number(low, '-')}, {_number(high, '∞')}]"
-    return _with_margin(centre, statistic["ci95"])
+    interval = statistic["ci95"]
+    # The intervals of a median, of a share of trials, and of a share cut off at both ends are lopsided.
+    if interval and (metric in _BY_MEDIAN or metric.startswith("perfect") or interval == [0, 1]):
+        return "{} [{}, {}]".format(*(_number(value, "∞") for value in (centre, *interval)))
+    if centre is None and 2 * row.get("censored", 0) >= row["trials"]:
+        return "∞"
+    return _with_margin(centre, interval)
 
 
 def _difference(row: Record, metric: str) -> str:

@@ -6,6 +6,7 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -144,6 +145,7 @@ def _outline(text: str) -> yaml.Node | None:
                 _refuse_repeats(node)
                 sizes[node] = 1 + sum(size(key) + size(value) for key, value in node.value)
             else:
+                _refuse_decimal_commas(node.value)
                 sizes[node] = 1 + sum(map(size, node.value))
         return sizes[node]
 
@@ -160,6 +162,18 @@ def _refuse_repeats(mapping: yaml.MappingNode) -> None:
         if key.value in lines:
             raise ValueError(f"line {_line(key)}: {key.value!r} is already given on line {lines[key.value]}")
         lines[key.value] = _line(key)
+
+
+def _refuse_decimal_commas(items: list[yaml.Node]) -> None:
+    """`[0,5, 1,5]` parses as four numbers. What gives it away is a space after only some commas."""
+    if not all(isinstance(item, yaml.ScalarNode) and item.value.lstrip("-").isdigit() for item in items):
+        return
+    gaps = "".join(
+        "," if right.start_mark.index - left.end_mark.index == 1 else " " for left, right in pairwise(items)
+    )
+    if "," in gaps and " " in gaps and ",," not in gaps:
+        advice = "write 0.5 for a half, or put a space after every comma"
+        raise ValueError(f"line {_line(items[0])}: this list may have decimal commas; {advice}")
 
 
 def _children(node: yaml.Node | None) -> dict[str, tuple[int, yaml.Node]]:

@@ -27,6 +27,7 @@ def changed(changes, spec=SPEC):
         ({"data.distance": None, "data.kappa": 1}, {"data": {"n": 1000, "kappa": 1}}),
         ({"training.lr": 0.1}, {"training": {"lr": 0.1}}),
         ({"data.q": 0.2}, {"data": {"n": 1000, "distance": 0.1, "q": 0.2}, "sweep": {}}),
+        ({"data.q": None}, {"sweep": {}}),
         ({"sweep.data.q": [0.2]}, {"sweep": {"data.q": [0.2]}}),
         ({"sweep.data.q.steps": 3}, {"sweep": {"data.q": RANGE | {"steps": 3}}}),
         ({"sweep.training.steps": [3]}, {"sweep": {"data.q": RANGE, "training.steps": [3]}}),

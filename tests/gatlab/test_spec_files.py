@@ -124,6 +124,7 @@ def bomb(first, wrap):
         ("a.yaml", "data:\n  n: 1\n\tp: 2", "line 3: both tabs and spaces"),
         ("a.yaml", "data:\n\xa0\xa0n: 1", "line 2: .*no-break space"),
         ("a.yaml", "seed:\xa01\ntrials: 2", "line 1: .*no-break space"),
+        ("a.yaml", "sweep:\n  data.kappa: [0,5, 1, 1,05]", "line 2: .*decimal commas"),
         ("a.json", "\n", "is empty"),
         ("a.yaml", "n: 1\n---\nn: 2", "line 2: .*single document"),
         ("a.yaml", "n: 1\nname: café".encode("cp1252"), "line 2: .*save the file as UTF-8"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatcore.arrays import Integers
-from gatcore.datasets.labels import in_natural_order
+from gatcore.datasets.labels import MISSING_MARKS, in_natural_order
 from gatcore.datasets.options import ImportOptions
 from gatcore.datasets.report import Report, listed, shown
 from gatcore.datasets.tables import names
@@ -123,7 +123,7 @@ def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: Impo
             )
         table.notes.append(f"{table.source.name}: most ids are numbers, but not {listed(sorted(words))}.")
     if are_mostly_numbers if table.has_header else not options.edge_columns:
-        _check_first_row(table, columns)
+        _check_first_row(table, columns, is_bare_numbers=are_mostly_numbers and not table.has_header)
 
 
 def _is_remark(word: str, table: Table) -> bool:
@@ -131,14 +131,18 @@ def _is_remark(word: str, table: Table) -> bool:
     return word.startswith(("#", "%")) and (not table.has_header or is_number(word.lstrip("#%")))
 
 
-def _check_first_row(table: Table, columns: tuple[int, int]) -> None:
-    """Two words that no other edge names are as likely to be a header as an edge."""
+def _check_first_row(table: Table, columns: tuple[int, int], is_bare_numbers: bool) -> None:
+    """Two words that no other edge names are as likely to be a header as an edge.
+
+    Above a bare list of numbers one word is enough, as in the title `Karate 1977`.
+    """
     rows = table.rows()
     line, cells = next(rows)
     first = [cells[at].strip() for at in columns]
-    if any(map(is_number, first)):
+    words = [cell for cell in first if not is_number(cell)]
+    if len(words) < 2 and not (is_bare_numbers and words and words[0].casefold() not in MISSING_MARKS):
         return
-    others = (any(cells[at].strip() in first for at in columns) for _, cells in rows)
+    others = (any(cells[at].strip() in words for at in columns) for _, cells in rows)
     if not next(others, True) and not any(others):
         advice = "If it is no edge, remove the row" if table.has_header else _NAME_THE_ENDS
         raise table.fault(line, f"{listed(first)} could be a header or an edge. {advice}")

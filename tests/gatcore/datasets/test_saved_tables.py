@@ -147,6 +147,7 @@ def test_node_tables_with_unusual_first_rows(imports, nodes, edges, ids):
         ({"nodes": None, "edges": "src,dst\n1,2\n#2,3\n"}, "line 3: the edge's source is '#2'"),
         ({"nodes": None, "edges": "src,dst\n1,2\n2,3\nTotal,5\n"}, "line 4: the edge's source is 'Total'"),
         ({"nodes": None, "edges": "#Nodes: 3\n0 1\n1 2\n"}, "line 1: the edge's source is '#Nodes:'"),
+        ({"nodes": None, "edges": "Karate 1977\n0 1\n1 2\n"}, "'1977' could be a header or an edge"),
         ({"nodes": None, "edges": "0,1,1\n1,0,0\n1,0,0\n"}, "adjacency matrix"),
         ({"nodes": None, "edges": "0 2.5 1\n2.5 0 0\n1 0 0\n"}, "adjacency matrix"),
         ({"nodes": '"f" "g"\n"10" 1 2\n"20" 3 4\n"30" 5 6\n'}, "no name for the first column"),
