@@ -27,8 +27,8 @@ class Custom(SignedModel):
 
     @property
     def graph_passes(self) -> float:
-        """Plain torch scores every pair, edge or not, one operation at a time."""
-        return 100
+        """Plain torch takes the edges one operation at a time."""
+        return 200
 
     def check(self, data: DataSpec) -> None:
         # A threshold search picks its own signal, so any value stands in for it here.

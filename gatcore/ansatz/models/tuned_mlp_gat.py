@@ -24,7 +24,8 @@ class TunedMlpGat(SignedModel):
 
     @property
     def graph_passes(self) -> float:
-        return 1 + self.pilots * len(self.R)
+        """Each pilot pass draws its graph again, which costs as much as the head."""
+        return 1 + 2 * self.pilots * len(self.R)
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw.csbm)

@@ -1,5 +1,6 @@
 """Tables in Parquet files. Cells become text, so that one set of rules reads every table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ from gatcore.limits import Limits
 
 # Folder names such as `year=2024` must not turn into columns.
 _FILE = "read_parquet(?, hive_partitioning = false)"
-_NUMBER_LISTS = ("FLOAT[]", "DOUBLE[]", "TINYINT[]", "SMALLINT[]", "INTEGER[]", "BIGINT[]")
+_NUMBER_LIST = re.compile(r"(FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\(\d+,\d+\))\[\]")
 _LONGEST_LIST = 10_000
 
 
@@ -24,7 +25,7 @@ def open_parquet_table(source: Source, limits: Limits) -> Table:
         schema = connection.execute(f"DESCRIBE FROM {_FILE}", [source.pattern]).fetchall()
         _check_size(connection, source, [kind for _, kind, *_ in schema], limits)
         for position, (name, kind, *_) in enumerate(schema, start=1):
-            if kind in _NUMBER_LISTS:
+            if _NUMBER_LIST.fullmatch(kind):
                 length = _value(connection, f"SELECT max(len(#{position})) FROM {_FILE}", source)
                 if length > _LONGEST_LIST:
                     raise source.fault(f"the lists in {name!r} have more than {_LONGEST_LIST:,} numbers")

@@ -146,12 +146,13 @@ def parquet(path, query):
     return path
 
 
-def test_parquet_gives_what_csv_gives(imports, tmp_path):
+@pytest.mark.parametrize("number", ["DOUBLE", "DECIMAL(4,2)"])
+def test_parquet_gives_what_csv_gives(imports, tmp_path, number):
     folder = tmp_path / "year=2024 [all]"
     folder.mkdir()
     nodes = parquet(
         folder / "n.parquet",
-        "FROM (VALUES ('007', 1, 0.1::FLOAT, [1.5, 2]::DOUBLE[], {'k': 1}), "
+        f"FROM (VALUES ('007', 1, 0.1::FLOAT, [1.5, 2]::{number}[], {{'k': 1}}), "
         "('7', NULL, 3, [4, 5], {'k': 2})) AS t(id, label, f, embedding, extra)",
     )
     edges = parquet(folder / "e.parquet", "SELECT '007' AS src, 7 AS dst")
