@@ -33,5 +33,5 @@ def check_placement(spec: dict[str, Any]) -> None:
             lambda kind: fields_of(kind.sources[source]) if source in kind.sources else (),
         )
     for index, model in enumerate(models if isinstance(models, list) else ()):
-        name = model.get("type") if isinstance(model, dict) else model
-        check(name, pointer("models", index), lambda kind: kind.models)
+        model_type = model.get("type") if isinstance(model, dict) else model
+        check(model_type, pointer("models", index), lambda kind: kind.models)
