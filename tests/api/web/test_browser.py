@@ -170,11 +170,26 @@ def test_a_running_job_fills_in_and_can_be_cancelled_retried_and_deleted(page, s
     press(page, "Retry")
     expect(page.get_by_role("link", name=job)).to_be_visible()
     retry = page.url.rpartition("/")[2]
-    press(page, "Cancel")
+    with page.expect_navigation():
+        press(page, "Cancel")
     page.once("dialog", lambda question: question.accept())
     press(page, "Delete")
     expect(page.locator("h1")).to_have_text("Jobs")
     assert page.goto(f"{service.url}/ui/jobs/{retry}").status == 404
+
+
+@pytest.mark.parametrize(("path", "label"), [("/ui/datasets", "Upload"), ("/ui/new", "Run")])
+def test_no_control_can_be_used_before_its_script_has_arrived(page, service, path, label):
+    held = []
+    page.route("**/api.js", lambda request: held.append(request))
+    with page.expect_request("**/api.js"):
+        page.goto(service.url + path, wait_until="commit")
+    page.wait_for_function("document.readyState !== 'loading'")
+    button = page.locator(f"button:text-is('{label}')")
+    expect(button).to_be_attached()
+    assert not button.is_visible()
+    held[0].continue_()
+    expect(button).to_be_visible()
 
 
 def test_names_stay_plain_text_on_every_page(page, service, tmp_path):

@@ -84,3 +84,6 @@ document.addEventListener("submit", async (event) => {
   }
   button.disabled = false;
 });
+
+// This event comes after every script of the page has run.
+addEventListener("DOMContentLoaded", () => document.documentElement.classList.add("scripted"));
