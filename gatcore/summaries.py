@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from operator import add
 
 from gatcore.arrays import Floats, Integers
 from gatcore.records import ClassName, HeadRecord, Metrics
@@ -39,11 +38,12 @@ class HeadSummary:
     def record(self, layer: int, head: int, class_names: Sequence[ClassName]) -> HeadRecord:
         groups = {"self": self.loops.tolist(), "intra": [0.0, 0.0, 0.0], "inter": [0.0, 0.0, 0.0]}
         by_class = []
-        targets, sources = np.nonzero(self.pairs[:, :, 0])
-        cells = self.pairs[targets, sources].tolist()
-        for target, source, sums in zip(targets.tolist(), sources.tolist(), cells, strict=True):
+        cells = self.pairs.reshape(-1, 3)
+        used = cells[:, 0].nonzero()[0]
+        for cell, sums in zip(used.tolist(), cells.take(used, 0).tolist(), strict=True):
+            target, source = divmod(cell, len(self.pairs))
             group = "intra" if target == source else "inter"
-            groups[group] = [old + new for old, new in zip(groups[group], sums, strict=True)]
+            groups[group] = list(map(add, groups[group], sums))
             by_class.append((class_names[target], class_names[source], sums))
         return {
             "layer": layer,
@@ -72,6 +72,8 @@ def attention_metrics(heads: Sequence[HeadRecord]) -> Metrics:
 
 def average_metrics(by_head: Sequence[Metrics]) -> Metrics:
     """Each metric's mean over the heads where it is defined."""
+    if len(by_head) == 1:
+        return by_head[0]
     averaged: Metrics = {}
     for name in by_head[0]:
         values = [value for metrics in by_head if (value := metrics[name]) is not None]

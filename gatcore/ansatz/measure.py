@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -89,7 +90,7 @@ def _model_record(model: FixedModel, rule: Rule, draw: Draw, results: Sequence[H
     if not model.classifies_nodes:
         return {"metrics": {**edges, **rule.metrics}, "heads": []}
     # Only the sign of the heads' mean matters, so their sum serves.
-    output = np.add.reduce([result.output for result in results]) if rule.output is None else rule.output
+    output = reduce(np.add, [result.output for result in results]) if rule.output is None else rule.output
     attention = attention_metrics(heads) if heads else {}
     metrics = {**_node_metrics(draw, rule.sign * output), **edges, **attention, **rule.metrics}
     return {"metrics": metrics, "heads": heads}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from gatcore.arrays import Floats, Integers
 from gatcore.graphs import Graph
 from gatcore.runtime import Progress, ignore_progress
@@ -43,3 +45,8 @@ class Backend(Protocol):
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
         """Σ of `values`, shaped (nodes, columns), over each node's neighbours without itself."""
+
+
+def require_finite(outputs: Floats) -> None:
+    if not np.isfinite(outputs).all():
+        raise ValueError("a feature or attention score is not a number, or too large for float32")

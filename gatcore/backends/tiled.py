@@ -1,7 +1,8 @@
 """How a fused back end hands its `PairScore` heads to the tiled torch path, and takes the results back."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
+from itertools import filterfalse
 from typing import TypeVar
 
 from gatcore.backends.interface import Problem
@@ -12,8 +13,9 @@ Result = TypeVar("Result")
 
 def split(problem: Problem) -> tuple[Problem, Problem]:
     """The heads for the fused kernels, and those for the tiled path."""
-    fused = [head for head in problem.heads if not _is_tiled(head)]
-    return replace(problem, heads=fused), replace(problem, heads=list(filter(_is_tiled, problem.heads)))
+    with_heads = partial(Problem, problem.graph, problem.labels, problem.values)
+    fused, tiled = filterfalse(_is_tiled, problem.heads), filter(_is_tiled, problem.heads)
+    return with_heads(list(fused)), with_heads(list(tiled))
 
 
 def interleave(heads: Sequence[Head], fused: list[Result], tiled: list[Result]) -> list[Result]:

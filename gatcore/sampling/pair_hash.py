@@ -16,12 +16,17 @@ MIXER = 0x7FEB352D
 """Odd, with good avalanche: the first multiplier of Chris Wellons's `lowbias32`."""
 
 
+def node_bits(key: Any, node: Any) -> Any:
+    """SplitMix64's outputs, which never repeat. The arguments are unsigned, 64 bits wide, and wrap."""
+    bits = (node + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + key
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
 def node_words(key: int, nodes: int) -> NDArray[np.uint32]:
-    """Shape (2, nodes): the low and high halves of SplitMix64's outputs, which never repeat."""
-    bits = np.arange(1, nodes + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15 + key
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    bits ^= bits >> 31
+    """Shape (2, nodes): the low and high halves of each node's bits."""
+    bits = node_bits(np.uint64(key), np.arange(nodes, dtype=np.uint64))
     return np.array([bits, bits >> 32]).astype(np.uint32)
 
 

@@ -40,7 +40,9 @@ define_operator([operator.mul], words, words, ir.IRBuilder.mul)
 define_operator([operator.xor], words, words, ir.IRBuilder.xor)
 define_operator([operator.rshift], words, words, ir.IRBuilder.lshr)
 define_operator([operator.lt], words, mask, lambda builder, a, b: builder.icmp_unsigned("<", a, b))
+define_operator([operator.ne], words, mask, lambda builder, a, b: builder.icmp_unsigned("!=", a, b))
 define_operator([operator.and_], mask, mask, ir.IRBuilder.and_)
+define_operator([operator.or_], mask, mask, ir.IRBuilder.or_)
 
 
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
@@ -221,7 +223,7 @@ _EXP_POLYNOMIAL = (0.00831250753, 0.0418902710, 0.166671157, 0.499992311, 1.0, 1
 
 @instruction(floats, floats)
 def exp(builder: Any, x: Any) -> Any:
-    """For x ≤ 0, as 2^k · exp(x − k log 2). It is 0 below −60, and NaN stays NaN."""
+    """For x ≤ 80, as 2^k · exp(x − k log 2). It is 0 below −60, and NaN stays NaN."""
     # Adding this rounds to a whole number, and leaves it in the lowest bits with the exponent's bias.
     rounder = FLOATS(1.5 * 2**23 + 127)
     rounded = _multiply_add(builder, x, FLOATS(1 / math.log(2)), rounder)

@@ -13,9 +13,10 @@ def table_head(
     z: Floats, sign: int, table: list[list[float]], bias: list[float], weights: list[float]
 ) -> Head:
     """Ψ = s · r · LeakyReLU(S [z_i, z_j] + b)."""
-    columns = np.asarray(table).T
-    target, source = np.outer(z, columns[0]) + bias, np.outer(z, columns[1])
-    return Head(AdditiveScore(target, source, sign * np.asarray(weights)), edge_sign=sign)
+    # Built with the nodes along the last axis, where numpy's loops are quick, and then transposed.
+    target, source = np.asarray(table).T[:, :, None] * z
+    target += np.asarray(bias)[:, None]
+    return Head(AdditiveScore(target.T, source.T, sign * np.asarray(weights)), edge_sign=sign)
 
 
 def construction_head(z: Floats, sign: int, gain: float) -> Head:

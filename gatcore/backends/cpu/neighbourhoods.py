@@ -35,6 +35,9 @@ GROUPS = 4
 
 _PREFETCH_EDGES = 48
 
+node_bits = inlined(pair_hash.node_bits)
+pair_draw = inlined(pair_hash.pair_draw)
+
 
 class HashedSources(NamedTuple):
     """The nodes, sorted by class. Each class starts at a multiple of LANES."""
@@ -70,23 +73,29 @@ class Neighbourhood(NamedTuple):
     """For a hashed graph, one bit for each place."""
 
 
-def arrange(graph: Graph, labels: Integers, columns: Sequence[Floats]) -> tuple[Sources, Integers]:
-    """What `gather` reads, and where the groups start in a `Neighbourhood`, followed by its length."""
+def arrange(
+    graph: Graph, labels: Integers, columns: Sequence[Floats], order: Integers | None = None
+) -> tuple[Sources, Integers]:
+    """What `gather` reads, and where the groups start in a `Neighbourhood`, followed by its length.
+
+    Each class of a hashed graph keeps its nodes in the given order.
+    """
     labels, numbers = labels.astype(np.int8), np.array(columns, np.float32)
-    sizes = [int(np.count_nonzero(labels == label)) for label in (0, 1, -1)]
     if isinstance(graph, CsrGraph):
+        sizes = [int(np.count_nonzero(labels == label)) for label in (0, 1, -1)]
         indptr = np.ascontiguousarray(graph.indptr, np.int64)
         indices = np.ascontiguousarray(graph.indices, np.int32)
         longest = int(np.diff(indptr).max())
         starts = _group_starts([min(size, longest) for size in sizes])
         return StoredSources(numbers, labels, indptr, indices), starts
 
-    starts = _group_starts(sizes)
+    ones = int(np.count_nonzero(labels))
+    starts = _group_starts([len(labels) - ones, ones, 0])
     placed = aligned_zeros(2 + len(columns), starts[2])
     limits = np.array([pair_hash.cutoff(graph.p) + 1, pair_hash.cutoff(graph.q) + 1])
     places, words = np.empty(graph.nodes, np.int64), placed[:2].view(np.uint32)
     sources = HashedSources(placed[2:], labels, places, words, starts[:2], starts[:2].copy(), limits)
-    _sort_by_class(pair_hash.node_words(graph.key, graph.nodes), numbers, sources)
+    _sort_by_class(np.arange(graph.nodes) if order is None else order, np.uint64(graph.key), numbers, sources)
     return sources, starts
 
 
@@ -101,12 +110,14 @@ def _group_starts(sizes: list[int]) -> Integers:
 
 
 @kernel
-def _sort_by_class(words: Integers, columns: Floats, sources: HashedSources) -> None:
+def _sort_by_class(order: Integers, key: np.uint64, columns: Floats, sources: HashedSources) -> None:
     """Append each node to its class, which starts out empty."""
-    for node, label in enumerate(sources.labels):
+    for node in order:
+        label = sources.labels[node]
         place = sources.places[node] = sources.class_stops[label]
         sources.class_stops[label] += 1
-        sources.words[0, place], sources.words[1, place] = words[0, node], words[1, node]
+        bits = node_bits(key, np.uint64(node))
+        sources.words[0, place], sources.words[1, place] = bits, bits >> np.uint64(32)
         for column in range(len(columns)):
             sources.columns[column, place] = columns[column, node]
 
@@ -126,9 +137,6 @@ def gather(sources: Sources, target: int, near: Neighbourhood) -> None:
 @overload(gather, jit_options=OPTIONS, strict=False)  # type: ignore[untyped-decorator]
 def _choose_gather(sources: Any, target: Any, near: Any) -> Any:
     return _gather_hashed if sources.instance_class is HashedSources else _gather_stored
-
-
-pair_draw = inlined(pair_hash.pair_draw)
 
 
 def _gather_hashed(sources: HashedSources, target: int, near: Neighbourhood) -> None:

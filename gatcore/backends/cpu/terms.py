@@ -33,7 +33,7 @@ class HeadTable(NamedTuple):
     term_starts: Integers
     term_columns: Integers
     coefficients: Floats
-    """Shape (terms, nodes, 4), by SLOPE, WEIGHT, LOW and HIGH."""
+    """Shape (terms, 4, nodes), by SLOPE, WEIGHT, LOW and HIGH."""
     offsets: Floats
     """Shape (heads, nodes)."""
     softmax: Mask
@@ -89,7 +89,7 @@ def tabulate(heads: Sequence[Head], values: Floats) -> tuple[HeadTable, list[Flo
     table = HeadTable(
         np.array(starts),
         np.array([term.column for term in terms], np.int64),
-        np.array([term.coefficients for term in terms], np.float32).reshape(-1, nodes, 4),
+        np.array([term.coefficients for term in terms], np.float32).reshape(-1, 4, nodes),
         offsets.astype(np.float32),
         np.array([head.softmax for head in heads], bool),
         np.array([head.edge_sign for head in heads], np.float32),
@@ -98,7 +98,7 @@ def tabulate(heads: Sequence[Head], values: Floats) -> tuple[HeadTable, list[Flo
 
 
 def _blank_term(column: int, nodes: int) -> _Term:
-    return _Term(column, np.zeros((nodes, 4), np.float32))
+    return _Term(column, np.zeros((4, nodes), np.float32))
 
 
 def _dot_terms(score: DotScore, columns: _Columns, offset: Floats) -> Iterator[_Term]:
@@ -108,7 +108,7 @@ def _dot_terms(score: DotScore, columns: _Columns, offset: Floats) -> Iterator[_
             continue
         column, factor = columns.express(v)
         term = _blank_term(column, len(u))
-        term.coefficients[:, SLOPE] = u * factor
+        term.coefficients[SLOPE] = u * factor
         yield term
 
 
@@ -156,8 +156,8 @@ def _write_hinge(term: Floats, offset: Floats, slope: float, u: Floats, factor: 
     """|x − s| = 2 max(x, s) − x − s."""
     for node in range(len(u)):
         knot, beyond = _knot(u[node], factor)
-        term[node, SLOPE], term[node, WEIGHT] = slope - weight, 2 * weight
-        term[node, LOW], term[node, HIGH] = knot, _FAR
+        term[SLOPE, node], term[WEIGHT, node] = slope - weight, 2 * weight
+        term[LOW, node], term[HIGH, node] = knot, _FAR
         offset[node] += weight * (beyond - knot)
 
 
@@ -176,8 +176,8 @@ def _write_difference(
     for node in range(len(u)):
         (s, s_beyond), (t, t_beyond) = _knot(u[node], factor), _knot(other_u[node], other_factor)
         signed = math.copysign(1.0, t - s) * weight
-        term[node, SLOPE], term[node, WEIGHT] = slope, 2 * signed
-        term[node, LOW], term[node, HIGH] = min(s, t), max(s, t)
+        term[SLOPE, node], term[WEIGHT, node] = slope, 2 * signed
+        term[LOW, node], term[HIGH, node] = min(s, t), max(s, t)
         offset[node] += weight * (s_beyond - t_beyond) - signed * (s + t)
 
 

@@ -14,7 +14,7 @@ from gatcore.arrays import Floats, Integers
 from gatcore.backends.cuda.attention import UNLABELLED, Task, attend_blocks
 from gatcore.backends.cuda.jit import launch, upload
 from gatcore.backends.cuda.neighbours import ROWS, DeviceGraph
-from gatcore.backends.interface import Problem
+from gatcore.backends.interface import Problem, require_finite
 from gatcore.backends.totals import TOTALS, histogram_sample
 from gatcore.graphs import CsrGraph
 from gatcore.runtime import Progress, ignore_progress, part_of
@@ -78,6 +78,8 @@ class Batch:
             tasks = [self._tasks[index] for index in indices]
             part = part_of(progress, len(results), len(tasks), len(self._tasks))
             results.update(zip(indices, self._run_form(form, tasks, part), strict=True))
+        for sums in results.values():
+            require_finite(sums.output)
         return [results[index] for index in range(len(results))]
 
     def _run_form(self, form: Form, tasks: Sequence[Task], progress: Progress) -> list[Sums]:

@@ -247,6 +247,15 @@ class BackendSuite:
             assert 0 <= summary.entropy <= 1
             assert np.abs(result.output).max() <= 1 + 1e-6
 
+    @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+    @pytest.mark.parametrize("broken", [np.nan, np.inf])
+    def test_a_score_that_is_not_finite_is_an_error(self, backend, broken):
+        problem = hashed_problem(9, 1, 1)
+        v = problem.values[:, None].copy()
+        v[4] = broken
+        with pytest.raises(ValueError, match="not a number"):
+            backend.attend([replace(problem, heads=[Head(DotScore(v, v))])])
+
     def test_mlp_gat_at_a_huge_r_predicts_as_linear_does(self, backend):
         problem = hashed_problem(101, 0.5, 0.4, kappa=0.3)
         z = problem.values.copy()

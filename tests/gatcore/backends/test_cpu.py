@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatcore.backends import load_backend
-from gatcore.backends.cpu import CpuBackend
-from gatcore.backends.cpu import backend as blocks
+from gatcore.backends.cpu import CpuBackend, blocks
 from gatcore.backends.cpu.terms import tabulate
 from gatcore.backends.interface import Problem
 from gatcore.backends.reference import ReferenceBackend

@@ -18,7 +18,7 @@ def exponentials(x):
 
 
 def test_exp_is_accurate_and_flushes_what_is_negligible():
-    x = np.linspace(-60, 0, 100_001, dtype=np.float32)
+    x = np.linspace(-60, 80, 100_001, dtype=np.float32)
     # Without a fused multiply-add, reducing the argument costs half a unit in its last place.
     assert (np.abs(exponentials(x) / np.exp(x.astype(float)) - 1) <= 3e-7 + 6e-8 * np.abs(x)).all()
     special = np.array([0, -61, -1e38, -np.inf, np.nan], np.float32)
@@ -39,7 +39,7 @@ def test_the_kernels_run_on_a_processor_without_wide_vectors(pytestconfig):
     program = """
 from gatcore.backends.cpu import CpuBackend
 from tests.gatcore.backends import suite
-problem = suite.hashed_problem(150, 0.6, 0.3, R=100)
+problem = suite.hashed_problem(300, 0.6, 0.3, R=100)
 suite.assert_correct(problem, CpuBackend().attend([problem])[0])
 print("correct")
 """

@@ -49,6 +49,7 @@ class Scratch(NamedTuple):
 def attend_rows(
     sources: Sources,
     heads: HeadTable,
+    chosen: Integers,
     rows: Integers,
     binned: Mask,
     near: Neighbourhood,
@@ -57,7 +58,7 @@ def attend_rows(
     span: tuple[int, int],
     totals: Floats,
 ) -> None:
-    """Write `outputs[head, k]` for the targets `rows[k]` with k in `span`.
+    """Write `outputs[head, k]` for the chosen heads and the targets `rows[k]` with k in `span`.
 
     Add their summaries to `totals[head]`, unless that is empty. `binned` marks the histogram's targets.
     """
@@ -70,7 +71,7 @@ def attend_rows(
             size += near.stops[group] - near.starts[group]
         log_size = math.log(size)
 
-        for head in range(len(outputs)):
+        for head in chosen:
             sign, offset = heads.edge_signs[head], heads.offsets[head, target]
             constant = heads.term_starts[head] == heads.term_starts[head + 1]
             scores = (0.0, 0.0) if constant else _score(heads, head, target, near, scratch.weights)
@@ -116,7 +117,7 @@ def _score(heads: HeadTable, head: int, target: int, near: Neighbourhood, scores
     """Write the scores without the target's offset, which a softmax ignores."""
     least = most = splat(0)
     for term in range(heads.term_starts[head], heads.term_starts[head + 1]):
-        column, own = heads.term_columns[term], heads.coefficients[term, target]
+        column, own = heads.term_columns[term], heads.coefficients[term, :, target]
         slope, weight = splat(own[SLOPE]), splat(own[WEIGHT])
         low, high = splat(own[LOW]), splat(own[HIGH])
         adding = term > heads.term_starts[head]
@@ -235,7 +236,7 @@ def _add_moments(
     totals: Floats, label: int, scale: float, extremes: Extremes, near: Neighbourhood, scratch: Scratch
 ) -> None:
     own = scratch.masses[SELF] * scale
-    _add_triple(totals, at.LOOPS, 1, own, own * own)
+    add_triple(totals, at.LOOPS, 1, own, own * own)
     for group in range(UNLABELLED):
         start, stop = near.starts[group], near.stops[group]
         if label >= 0 and start < stop:
@@ -245,11 +246,11 @@ def _add_moments(
             if extremes[0] < extremes[1]:
                 squares += scatter(scratch.weights, start, stop, mean)
             cell = at.PAIRS + 3 * (2 * label + group)
-            _add_triple(totals, cell, stop - start, mass * scale, squares * scale * scale)
+            add_triple(totals, cell, stop - start, mass * scale, squares * scale * scale)
 
 
 @inlined
-def _add_triple(totals: Floats, cell: int, edges: int, gammas: float, squares: float) -> None:
+def add_triple(totals: Floats, cell: int, edges: int, gammas: float, squares: float) -> None:
     totals[cell] += edges
     totals[cell + 1] += gammas
     totals[cell + 2] += squares
