@@ -13,7 +13,7 @@ from gatcore.ansatz import theory
 from gatcore.ansatz.model import FixedModel
 from gatcore.ansatz.models import MODELS, plugin_models
 from gatcore.ansatz.sources import TwoGroupDataset
-from gatcore.backends.cost import attention_cost, is_stored
+from gatcore.backends.cost import WIDEST_BANDED_SCORES, attention_cost, is_stored
 from gatcore.cost import Cost
 from gatcore.datasets.dataset import DatasetFacts
 from gatcore.errors import pointer, spec_error
@@ -26,9 +26,9 @@ from gatcore.specs.section import DataSpec, FieldError, ModelOptions, Section
 LEAST_KAPPA = 1e-4
 
 _SEARCH_STEPS = 120
-_SECONDS_PER_STEP = 1e-4
+_SECONDS_PER_STEP = 6e-5
 _SECONDS_PER_NODE_AND_STEP = 1e-8
-_PASSES_TO_FIND_PERFECTION = 4
+_PASSES_TO_FIND_PERFECTION = 2
 _PASSES_TO_FIND_ACCURACY = 25
 
 
@@ -76,11 +76,18 @@ def _assess(point: Point, facts: DatasetFacts | None, limits: Limits) -> Cost:
     # Where no model reads the graph, none is drawn.
     cost = partial(attention_cost, nodes, edges if passes else 0, stored or not passes)
     reported = sum(model.head_count for model in models if model.classifies_nodes)
+    redraws = sum(max(model.graph_passes - model.held_columns, 0) for model in models)
     return replace(
-        cost(math.ceil(passes)),
+        cost(math.ceil(passes), 0 if stored else _banded_heads(data, models), redraws),
         memory_bytes=cost(columns).memory_bytes,
         coefficients=reported * (edges + nodes),
     )
+
+
+def _banded_heads(data: DataSpec, models: Sequence[FixedModel]) -> int:
+    assert isinstance(data, CsbmNoise)
+    reach = data.sigma * math.sqrt(2 * math.log(data.n)) + (data.mean_norm if isinstance(data, Csbm) else 0)
+    return sum(model.head_count for model in models if model.score_range(reach) <= WIDEST_BANDED_SCORES)
 
 
 def _check_dataset(data: TwoGroupDataset, facts: DatasetFacts, models: Sequence[FixedModel]) -> None:
@@ -111,9 +118,14 @@ def _assess_search(point: Point, facts: DatasetFacts | None, limits: Limits) -> 
     passes = _PASSES_TO_FIND_PERFECTION if point.settings.accuracy == 1 else _PASSES_TO_FIND_ACCURACY
     step = _SECONDS_PER_STEP + _SECONDS_PER_NODE_AND_STEP * point.data.n
     steps = len(point.models) * _SEARCH_STEPS * step
-    one = _assess(point, facts, limits)
-    on_gpu = one.gpu_seconds and one.gpu_seconds * passes + steps
-    return replace(one, seconds=one.seconds * passes + steps, gpu_seconds=on_gpu)
+    together = _assess(point, facts, limits)
+    # Each model is searched on its own, so they share no pass.
+    alone = [_assess(replace(point, models=[model]), facts, limits) for model in point.models]
+    return replace(
+        together,
+        seconds=sum(cost.seconds for cost in alone) * passes + steps,
+        gpu_seconds=sum(cost.gpu_seconds or 0 for cost in alone) * passes + steps,
+    )
 
 
 def _predict(point: Point, model: ModelOptions) -> dict[str, Prediction]:

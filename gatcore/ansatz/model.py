@@ -1,5 +1,6 @@
 """What a fixed-weight model is. A plug-in subclasses `FixedModel` or `SignedModel`."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -69,13 +70,20 @@ class FixedModel(ModelOptions):
 
     @property
     def graph_passes(self) -> float:
-        """Its cost, in units of one built-in head."""
+        """Its cost, in units of one built-in head. Passes beyond `held_columns` draw the graph again."""
         return self.head_count
 
     @property
     def held_columns(self) -> int:
         """Its memory, in units of one built-in head."""
         return self.head_count
+
+    def score_range(self, reach: float) -> float:
+        """For the estimate of time: how far one target's scores can lie apart while |z| ≤ `reach`.
+
+        Finite only for a softmax of a score that is monotone in z_j and straight but for one or two bends.
+        """
+        return math.inf
 
     @abstractmethod
     def prepare(self, draw: Draw) -> Rule: ...

@@ -28,7 +28,7 @@ class Custom(SignedModel):
     @property
     def graph_passes(self) -> float:
         """Plain torch takes the edges one operation at a time."""
-        return 200
+        return 80
 
     def check(self, data: DataSpec) -> None:
         # A threshold search picks its own signal, so any value stands in for it here.

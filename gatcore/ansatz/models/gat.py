@@ -23,6 +23,9 @@ class Gat(SignedModel):
     def head_count(self) -> int:
         return 2
 
+    def score_range(self, reach: float) -> float:
+        return math.sqrt(2) * reach
+
     def prepare(self, draw: Draw) -> Rule:
         source = draw.z[:, None] / math.sqrt(2)
         target = source - self.offset * draw.mean_norm / math.sqrt(2)

@@ -18,6 +18,13 @@ class Gcn(SignedModel):
     needs = "graph"
     normalization: Literal["mean", "symmetric"] = "mean"
 
+    @property
+    def graph_passes(self) -> float:
+        return 1 if self.normalization == "mean" else 2
+
+    def score_range(self, reach: float) -> float:
+        return 0.0 if self.normalization == "mean" else super().score_range(reach)
+
     def prepare(self, draw: Draw) -> Rule:
         if self.normalization == "symmetric":
             weights = draw.neighbourhood_sizes[:, None] ** -0.5

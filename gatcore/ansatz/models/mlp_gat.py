@@ -11,6 +11,7 @@ from gatcore.ansatz.model import Gain, Rule, SignedModel, natural_sign
 from gatcore.ansatz.models.additive import construction_head
 from gatcore.ansatz.models.gcn import predict_averaging
 from gatcore.rows import Prediction
+from gatcore.scores import LEAKY_SLOPE
 from gatcore.specs.data import CsbmNoise
 
 
@@ -18,6 +19,9 @@ class MlpGat(SignedModel):
     """Ψ = s · r · LeakyReLU(S [z_i, z_j]), with the table of equations 3 and 4."""
 
     R: Annotated[Gain, Field(description="The gain: 0 averages, and a large one selects")] = 1.0
+
+    def score_range(self, reach: float) -> float:
+        return 4 * (1 - LEAKY_SLOPE) * self.R * reach
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw.csbm)

@@ -24,8 +24,7 @@ class TunedMlpGat(SignedModel):
 
     @property
     def graph_passes(self) -> float:
-        """Each pilot pass draws its graph again, which costs as much as the head."""
-        return 1 + 2 * self.pilots * len(self.R)
+        return 1 + self.pilots * len(self.R)
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw.csbm)

@@ -12,6 +12,7 @@ import numpy as np
 
 from gatcore.arrays import Floats, Integers, Mask
 from gatcore.backends import totals as at
+from gatcore.backends.cost import WIDEST_BANDED_SCORES
 from gatcore.backends.cpu.bands import Bands, Squad, bands_of, places_of, survey
 from gatcore.backends.cpu.jit import inlined, kernel
 from gatcore.backends.cpu.neighbourhoods import HashedSources
@@ -34,8 +35,6 @@ from gatcore.simd.lanes import (
 
 STEEPEST = 0.08
 """The largest |y| for the series. Even with every neighbour at a band's end, it is off by under 2e-6."""
-WIDEST_SCORES = 30.0
-"""Weights are relative to the target's own, and their squares must stay well within float32."""
 _LARGEST_SCORE = 1e5
 """Past this, rounding alone could widen the scores."""
 _LARGEST_VALUE = 1e15
@@ -88,7 +87,7 @@ def mark_suitable(heads: HeadTable, least: float, most: float, suitable: Mask) -
                 low, high = terms[LOW, node], terms[HIGH, node]
                 bottom, top = min(max(least, low), high), min(max(most, low), high)
                 suits &= slope * (slope + weight) >= 0
-                suits &= abs(slope * (most - least) + weight * (top - bottom)) <= WIDEST_SCORES
+                suits &= abs(slope * (most - least) + weight * (top - bottom)) <= WIDEST_BANDED_SCORES
                 suits &= abs(slope * most) + abs(weight * top) <= _LARGEST_SCORE
         suitable[head] = suits
 

@@ -11,7 +11,7 @@ from gatcore.simd.caching import Function, compiled_from
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 _with_sources = compiled_from(
-    "backends/cpu/*.py", "backends/totals.py", "sampling/pair_hash.py", "summaries.py"
+    "backends/cpu/*.py", "backends/cost.py", "backends/totals.py", "sampling/pair_hash.py", "summaries.py"
 )
 
 
