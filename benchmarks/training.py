@@ -86,11 +86,12 @@ def _cora() -> Any:
 
 
 def _our_epoch(trial: Any) -> Step:
-    from gatcore.training.fit import evaluate, make_optimiser, take_step
+    from gatcore.training.adam import Adam
+    from gatcore.training.fit import evaluate, take_step
 
     model, training = trial.point.models[0], trial.point.settings
     network, lessons = trial.network(model), trial.lessons(model, training)
-    optimiser = make_optimiser(network, training)
+    optimiser = Adam(network, training.lr, training.weight_decay)
 
     def epoch() -> None:
         take_step(network, optimiser, next(lessons.batches))

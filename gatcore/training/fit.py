@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from gatcore.nn import Network
 from gatcore.runtime import Progress
+from gatcore.training.adam import Adam
 from gatcore.training.batches import Batch, Targets
 from gatcore.training.options import Training
 
@@ -56,7 +57,7 @@ class History:
 
 def fit(network: Network, lessons: Lessons, training: Training, progress: Progress) -> History:
     """Leaves the network in evaluation mode, with its best weights: the last, if nothing validates."""
-    optimiser = make_optimiser(network, training)
+    optimiser = Adam(network, training.lr, training.weight_decay)
     history, best_weights = History(), {}
     for epoch in range(training.epochs + 1):
         if epoch:
@@ -78,23 +79,8 @@ def fit(network: Network, lessons: Lessons, training: Training, progress: Progre
     return history
 
 
-def make_optimiser(network: Network, training: Training) -> torch.optim.Optimizer:
-    # Decay would pull L-CAT's λ towards ½, which is no simpler a model than any other.
-    groups = [
-        {
-            "params": [
-                p for name, p in network.named_parameters() if name.endswith("lambda_logits") == exempt
-            ],
-            "weight_decay": 0 if exempt else training.weight_decay,
-        }
-        for exempt in (False, True)
-    ]
-    return torch.optim.Adam(groups, lr=training.lr, fused=True)
-
-
-def take_step(network: Network, optimiser: torch.optim.Optimizer, batch: Batch) -> None:
+def take_step(network: Network, optimiser: Adam, batch: Batch) -> None:
     network.train()
-    optimiser.zero_grad()
     nodes, labels = batch.targets
     cross_entropy(network(batch.x, batch.graph).index_select(0, nodes), labels).backward()
     optimiser.step()

@@ -1,0 +1,61 @@
+"""Adam, through torch's function for it.
+
+The class `torch.optim.Adam` takes the same steps, but first imports torch's compiler, which costs a new
+worker as long again as torch itself.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from gatcore.nn import Network
+
+
+class _Tracked(NamedTuple):
+    weights: Tensor
+    mean: Tensor
+    mean_square: Tensor
+    steps: Tensor
+
+
+class Adam:
+    def __init__(self, network: Network, lr: float, weight_decay: float) -> None:
+        self._lr = lr
+        self._by_decay: dict[float, list[_Tracked]] = {}
+        for name, weights in network.named_parameters():
+            # Decay would pull L-CAT's λ towards ½, which is no simpler a model than any other.
+            decay = 0.0 if name.endswith("lambda_logits") else weight_decay
+            steps = weights.new_zeros((), dtype=torch.float32)
+            tracked = _Tracked(weights, torch.zeros_like(weights), torch.zeros_like(weights), steps)
+            self._by_decay.setdefault(decay, []).append(tracked)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Follows the gradients, and clears them. Weights without one stay as they are."""
+        for decay, group in self._by_decay.items():
+            moving = [
+                (*tracked, tracked.weights.grad) for tracked in group if tracked.weights.grad is not None
+            ]
+            if not moving:
+                continue
+            weights, means, mean_squares, steps, gradients = map(list, zip(*moving, strict=True))
+            adam(
+                weights,
+                gradients,
+                means,
+                mean_squares,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self._lr,
+                weight_decay=decay,
+                eps=1e-8,
+                maximize=False,
+            )
+            for tensor in weights:
+                tensor.grad = None
