@@ -8,7 +8,7 @@ import numpy as np
 
 from gatcore.arrays import Floats, Integers
 from gatcore.backends.cpu.band_kernel import attend_bands, empty_notes, mark_suitable
-from gatcore.backends.cpu.bands import Bands, cut_bands, empty_squad
+from gatcore.backends.cpu.bands import cut_bands, empty_squad
 from gatcore.backends.cpu.neighbourhoods import (
     GROUPS,
     HashedSources,
@@ -23,7 +23,7 @@ from gatcore.backends.totals import HISTOGRAM, TOTALS
 from gatcore.graphs import Graph, HashedGraph
 
 # A block takes milliseconds or more. Its size decides the order of float64 sums, so only the graph sets it.
-BLOCK_PAIRS = 1 << 22
+BLOCK_PAIRS = 1 << 23
 BLOCK_EDGES = 1 << 17
 MIN_HASHED_ROWS = 512
 
@@ -41,44 +41,39 @@ def plan_blocks(problem: Problem, rows: Integers, binned: Integers | None, outpu
     """
     graph, values = problem.graph, problem.values
     heads, columns = tabulate(problem.heads, values)
-    shape = len(problem.heads), 0 if binned is None else TOTALS
-    is_binned, banded = np.zeros(graph.nodes, bool), np.zeros(len(problem.heads), bool)
-    if binned is not None:
-        is_binned[binned] = True
-    by_value = None
+    by_value, suitable = None, np.zeros(len(problem.heads), bool)
     if isinstance(graph, HashedGraph) and len(rows) >= MIN_BANDED_ROWS:
         by_value = values.argsort()
-        mark_suitable(heads, float(values[by_value[0]]), float(values[by_value[-1]]), banded)
+        mark_suitable(heads, float(values[by_value[0]]), float(values[by_value[-1]]), suitable)
     sources, starts = arrange(graph, problem.labels, columns, by_value)
+    banded, others = suitable.nonzero()[0], (~suitable).nonzero()[0]
+    if len(banded):
+        assert isinstance(sources, HashedSources) and by_value is not None
+        order = values[rows].argsort() if binned is None else by_value
+        bands = cut_bands(sources)
+        by_bands = partial(attend_bands, sources, bands, heads, banded, rows)
+    is_binned = np.zeros(graph.nodes, bool)
+    if binned is not None:
+        is_binned[binned] = True
 
-    def by_rows(chosen: Integers, targets: Integers, written: Floats, span: Span) -> Floats:
-        near, totals = empty_neighbourhood(sources, starts), np.zeros(shape)
+    def by_rows(chosen: Integers, targets: Integers, written: Floats, span: Span, totals: Floats) -> None:
+        near = empty_neighbourhood(sources, starts)
         scratch = Scratch(aligned_zeros(1, starts[-1])[0], np.zeros(GROUPS))
         attend_rows(sources, heads, chosen, targets, is_binned, near, scratch, written, span, totals)
+
+    def run_block(span: Span) -> Floats:
+        totals = np.zeros((len(outputs), 0 if binned is None else TOTALS))
+        if len(banded):
+            if binned is not None and span[0] == 0:
+                # The band kernel makes no histogram, so that alone is kept of these few rows.
+                by_rows(banded, binned, np.empty((len(outputs), len(binned))), (0, len(binned)), totals)
+                totals[:, :HISTOGRAM] = 0
+            by_bands(order[slice(*span)], empty_squad(bands), empty_notes(), outputs, totals)
+        if len(others):
+            by_rows(others, rows, outputs, span, totals)
         return totals
 
-    def by_bands(bands: Bands, chosen: Integers, order: Integers) -> Floats:
-        assert isinstance(sources, HashedSources)
-        squad, totals = empty_squad(bands), np.zeros(shape)
-        attend_bands(sources, bands, heads, chosen, rows, order, squad, empty_notes(), outputs, totals)
-        return totals
-
-    def histogram(chosen: Integers, targets: Integers) -> Floats:
-        totals = by_rows(chosen, targets, np.empty((len(outputs), len(targets))), (0, len(targets)))
-        totals[:, :HISTOGRAM] = 0
-        return totals
-
-    spans = row_spans(graph, len(rows))
-    blocks: list[Block] = []
-    if len(chosen := banded.nonzero()[0]):
-        assert isinstance(sources, HashedSources) and by_value is not None
-        bands, order = cut_bands(sources), values[rows].argsort() if binned is None else by_value
-        if binned is not None:
-            blocks.append(partial(histogram, chosen, binned))
-        blocks += [partial(by_bands, bands, chosen, order[start:stop]) for start, stop in spans]
-    if len(others := (~banded).nonzero()[0]):
-        blocks += [partial(by_rows, others, rows, outputs, span) for span in spans]
-    return blocks
+    return [partial(run_block, span) for span in row_spans(graph, len(rows))]
 
 
 def row_spans(graph: Graph, rows: int) -> list[Span]:
