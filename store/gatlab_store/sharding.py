@@ -10,6 +10,8 @@ SHORTEST_SECONDS = 0.05
 MOST_TRIALS = 2_000
 MOST_POINTS = 16
 """Enough for neighbouring points to share a graph. A commit rewrites the rows of each."""
+POINT_SECONDS = 0.03
+"""Ten times what rewriting a point's rows takes. With less for each point, a shard takes all their trials."""
 
 _SUMMARY_TRIALS = 5_000
 _SUMMARY_POINTS = 200
@@ -35,7 +37,10 @@ def trial_shards(seconds: Sequence[float], trials: int, slots: int) -> Iterator[
     start = 0
     while start < len(seconds):
         stop, width = start + 1, seconds[start]
-        while stop < min(len(seconds), start + MOST_POINTS) and width + seconds[stop] <= target:
+        while stop < min(len(seconds), start + MOST_POINTS):
+            fewest_trials = 1 if (stop + 1 - start) * POINT_SECONDS <= target else trials
+            if (width + seconds[stop]) * fewest_trials > target:
+                break
             width += seconds[stop]
             stop += 1
         most = MOST_TRIALS // (stop - start)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatlab_store.sharding import LONGEST_SECONDS, MOST_TRIALS, summary_shards, trial_shards
+from gatlab_store.sharding import LONGEST_SECONDS, MOST_POINTS, MOST_TRIALS, summary_shards, trial_shards
 
 
 def claimed(rectangles):
@@ -32,6 +32,15 @@ def test_shards_cover_each_trial_once_and_are_short(seconds, trials, slots):
 @pytest.mark.parametrize("slots", [2, 4, 8])
 def test_a_sweep_of_under_a_second_reaches_every_slot(slots):
     assert len(claimed(trial_shards([0.002] * 30, 10, slots))) >= slots
+
+
+def test_a_quick_sweep_commits_each_point_once():
+    shards = claimed(trial_shards([0.001] * 30, 10, slots=1))
+    assert [point for points, _ in shards for point in points] == list(range(30))
+
+
+def test_a_long_sweep_keeps_many_points_on_one_graph():
+    assert {len(points) for points, _ in claimed(trial_shards([0.01] * 32, 100, slots=2))} == {MOST_POINTS}
 
 
 def test_a_tiny_job_is_one_shard():
