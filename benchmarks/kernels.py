@@ -112,12 +112,14 @@ def on_two_threads() -> Iterator[list[str]]:
 
         return run
 
+    def trial(n: int, p: float, q: float) -> Callable[[int], Callable[[], object]]:
+        return lambda threads: prepare(n, p, q, Runtime(threads=threads))[0]
+
     contenders = {
-        "Dense trial, n = 40,000": lambda threads: prepare(40_000, P, Q, Runtime(threads=threads))[0],
+        "Dense trial, n = 40,000": trial(40_000, P, Q),
+        "Dense trial, n = 100,000": trial(100_000, P, Q),
         "Four runs of the floor, n = 40,000": floors,
-        "Sparse trial, n = 1,000,000": lambda threads: prepare(10**6, 25e-6, 15e-6, Runtime(threads=threads))[
-            0
-        ],
+        "Sparse trial, n = 1,000,000": trial(10**6, 25e-6, 15e-6),
     }
     times = in_turn(*(make(threads) for make in contenders.values() for threads in (1, 2)), rounds=7)
     for name, one, two in zip(contenders, times[::2], times[1::2], strict=True):
