@@ -7,6 +7,7 @@ import pytest
 from tests.support.service import parked_spec, problem, small_spec
 
 DATA = small_spec()["data"]
+SLOW_MODELS = [{"type": "cat", "name": f"cat{index}"} for index in range(10)]
 
 
 def newest_job(api):
@@ -41,14 +42,15 @@ def test_the_order_of_sweep_axes_survives_storage(api):
         ({"sweep": {"data.q": {"start": 0, "stop": 1, "steps": 10**12}}}, "/sweep", "GATLAB_MAX_POINTS"),
         ({"data": DATA | {"n": 10_000_001}}, "/data/n", "GATLAB_MAX_NODES"),
         ({"data": DATA | {"n": 5_000}, "keep": ["edges"]}, "/keep", "GATLAB_MAX_KEPT_EDGES"),
-        ({"data": DATA | {"n": 10_000_000, "q": 1}, "models": None}, "/data", "GATLAB_MAX_TRIAL_SECONDS"),
+        ({"data": DATA | {"n": 10_000_000}, "models": SLOW_MODELS}, "/data", "GATLAB_MAX_TRIAL_SECONDS"),
         ({"name": "a\0b"}, "/name", "NUL"),
         ({"tags": ["\ud800"]}, "/tags/0", "surrogate"),
     ],
 )
 def test_a_bad_spec_is_refused_at_its_field_and_not_stored(api, fields, pointer, cause):
     before = newest_job(api)
-    for route in ("/experiments", "/experiments/validate"):
+    # Validation comes first, so that a huge job accepted by mistake never holds the shared server's slot.
+    for route in ("/experiments/validate", "/experiments"):
         [error] = problem(api.http.post(route, content=json.dumps(small_spec(**fields))), 422)["errors"]
         assert error["pointer"] == pointer
         assert cause in error["detail"]

@@ -16,6 +16,7 @@ from gatcore.limits import Limits
 from gatcore.plan import Plan, make_plan
 
 DATA = {"n": 100, "p": 0.5, "q": 0.1, "kappa": 1}
+SLOW_MODELS = [{"type": "cat", "name": f"cat{index}"} for index in range(10)]
 
 
 def with_data(**fields):
@@ -54,7 +55,7 @@ def refusal(spec, **arguments):
         (with_data(distance=1), "/data/distance", "not both"),
         (with_data(source=["csbm"]), "/data/source", "unknown"),
         (with_data(n=10_000_001, p=0, q=0), "/data/n", "GATLAB_MAX_NODES"),
-        (with_data(n=10_000_000), "/data", "GATLAB_MAX_TRIAL_SECONDS"),
+        (with_data(n=10_000_000) | {"models": SLOW_MODELS}, "/data", "GATLAB_MAX_TRIAL_SECONDS"),
         ({"data": {"p": 0.5, "q": 0.1, "kappa": 1}}, "/data/n", "is required"),
         ({"data": {"n": 9, "p": 0.5, "q": 0.1}}, "/data/kappa", "give kappa or distance"),
         ({"kind": "threshold", "data": DATA}, "/data/kappa", "not 'threshold'"),
