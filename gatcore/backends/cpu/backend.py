@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from operator import call
 from typing import TypeVar
 
 import numpy as np
 
 from gatcore.arrays import Floats, Integers
-from gatcore.backends.cpu.blocks import Span, plan_blocks, row_spans
+from gatcore.backends.cpu.blocks import Span, block_runner, row_spans
 from gatcore.backends.cpu.neighbourhoods import arrange, empty_neighbourhood
 from gatcore.backends.cpu.row_kernel import sum_rows
 from gatcore.backends.interface import Backend, HeadResult, Problem, require_finite
@@ -50,7 +48,7 @@ class CpuBackend:
         def run_block(span: Span) -> None:
             sum_rows(sources, empty_neighbourhood(sources, starts), sums, span)
 
-        list(self._map([partial(run_block, span) for span in row_spans(graph, graph.nodes)]))
+        list(self._map(run_block, row_spans(graph, graph.nodes)))
         return sums
 
     def _attend(self, problem: Problem, progress: Progress) -> list[HeadResult]:
@@ -74,19 +72,20 @@ class CpuBackend:
         if not problem.heads:
             progress(1.0)
             return outputs, totals
-        blocks = plan_blocks(problem, np.ascontiguousarray(rows, np.int64), binned, outputs)
-        for done, block_totals in enumerate(self._map(blocks), 1):
+        run_block = block_runner(problem, np.ascontiguousarray(rows, np.int64), binned, outputs)
+        spans = row_spans(problem.graph, len(rows))
+        for done, block_totals in enumerate(self._map(run_block, spans), 1):
             totals += block_totals
-            progress(done / len(blocks))
+            progress(done / len(spans))
         require_finite(outputs)
         return outputs, totals
 
-    def _map(self, blocks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
-        if self._threads == 1 or len(blocks) == 1:
-            yield from map(call, blocks)
+    def _map(self, run_block: Callable[[Span], Result], spans: list[Span]) -> Iterator[Result]:
+        if self._threads == 1 or len(spans) == 1:
+            yield from map(run_block, spans)
             return
         with ThreadPoolExecutor(self._threads) as pool:
-            yield from pool.map(call, blocks)
+            yield from pool.map(run_block, spans)
 
 
 def _reference() -> Backend:

@@ -31,11 +31,12 @@ MIN_BANDED_ROWS = 256
 """Fewer targets do not repay the sorting."""
 
 Span = tuple[int, int]
-Block = Callable[[], Floats]
 
 
-def plan_blocks(problem: Problem, rows: Integers, binned: Integers | None, outputs: Floats) -> list[Block]:
-    """Each block writes its part of `outputs`, and returns its totals.
+def block_runner(
+    problem: Problem, rows: Integers, binned: Integers | None, outputs: Floats
+) -> Callable[[Span], Floats]:
+    """A function that writes one span's part of `outputs`, and returns its totals.
 
     With `binned`, the histogram's targets, `rows` must be all nodes in order. Without, totals are empty.
     """
@@ -73,7 +74,7 @@ def plan_blocks(problem: Problem, rows: Integers, binned: Integers | None, outpu
             by_rows(others, rows, outputs, span, totals)
         return totals
 
-    return [partial(run_block, span) for span in row_spans(graph, len(rows))]
+    return run_block
 
 
 def row_spans(graph: Graph, rows: int) -> list[Span]:
