@@ -200,7 +200,7 @@ def test_bad_input_is_one_line_and_makes_no_job(service, words, message):
 
 def test_a_failed_job_gives_its_cause(tmp_path):
     with Service(tmp_path / "home", max_shard_seconds=0.01) as server:
-        result = gatlab(server.url, "run", spec_file(QUICK), "--set", "data.n=30000", "--json")
+        result = gatlab(server.url, "run", spec_file(QUICK), "--set", "data.n=1000000", "--json")
     job = json.loads(result.stdout)
     assert (result.exit_code, job["status"]) == (1, "failed")
     assert result.stderr.endswith(f"error: job {job['id']} failed: {job['error']}\n")
