@@ -153,7 +153,8 @@ def run_worker(
             "without them, `gatlab serve` runs its own"
         )
     configure_logging(settings)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _interrupt)
     worker = Worker(Database(settings), device, slots, threads)
     with suppress(KeyboardInterrupt), worker:
         worker.stopping.wait()
@@ -163,6 +164,14 @@ def run_worker(
     deadline = threading.Timer(0.5, os._exit, [0])
     deadline.daemon = True
     deadline.start()
+
+
+class _Stop(KeyboardInterrupt):
+    """Python exits as if killed once a plain KeyboardInterrupt has left an `exec`, even if it is caught."""
+
+
+def _interrupt(*_: object) -> None:
+    raise _Stop
 
 
 def _describe(device: str, slots: int | None, threads: int | None) -> workers.WorkerInfo:
