@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve install test lint wheel-check gpu-check
+.PHONY: demo serve install test lint docs wheel-check gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/gatlab run --preset hard-regime
@@ -20,6 +20,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# mkdocstrings looks for ruff on PATH, to lay out long signatures.
+docs: $(VENV)/.installed-dev
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/mkdocs build --strict
 
 wheel-check: $(VENV)/.installed-dev
 	bash .ci/check-wheel $(BIN)/python

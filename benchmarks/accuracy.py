@@ -10,7 +10,7 @@ from typing import Any
 
 import gatcore
 from benchmarks.harness import print_table
-from gatcore.rows import ResultRow
+from gatcore.results.rows import ResultRow
 
 SEEDS = 10
 

@@ -20,11 +20,11 @@ import torch
 from benchmarks.harness import format_bytes, format_seconds, median_seconds, peak_bytes, print_table, timed
 from benchmarks.training import LAYER_CASES, LayerCase, layer_step
 from benchmarks.trials import P, Q, prepare, trial_seconds
-from gatcore.execute import check_device
+from gatcore.experiments.execute import check_device
 from gatcore.runtime import Runtime
 
 ROOT = Path(__file__).resolve().parents[1]
-CHECKS = "tests/gatcore/backends/cuda/kernel_checks.py"
+CHECKS = "tests/gatcore/kernels/cuda/kernel_checks.py"
 
 ON_CARD = os.environ.get("TRITON_INTERPRET") != "1"
 RUNTIME = Runtime("cuda" if ON_CARD else "cpu", backend="cuda")
@@ -90,15 +90,15 @@ def _layer_rows(with_peer: bool) -> Iterator[Row]:
 
 
 def _print_speeds() -> None:
-    print(f"Target: one trial with p = {P}, q = {Q} within 20 s and 2 GB.\n")
+    print(f"One trial with p = {P}, q = {Q}.\n")
     print_table(["Four-model trial", "Time", "Estimate", "Card memory", "Host memory"], _large_rows())
     with_peer = find_spec("torch_geometric") is not None
     if with_peer:
-        print(f"Target: 20x PyTorch Geometric on that trial at n = {RACE_NODES:,}.\n")
+        print(f"Against PyTorch Geometric, on that trial at n = {RACE_NODES:,}.\n")
         print_table(["Peer", "gatlab", "Peer's time", "Speed-up"], _race_rows())
     else:
         print("The comparisons are skipped, because torch-geometric is not installed.\n")
-    print("Target: 3x GATv2Conv, forward and backward, in a fifth of its memory.\n")
+    print("Against GATv2Conv, forward and backward.\n")
     header = ["GATv2 layer", "gatlab", "Memory", "GATv2Conv", "Its memory", "Speed-up"]
     print_table(header, _layer_rows(with_peer))
 

@@ -12,13 +12,13 @@ from benchmarks import peers
 from benchmarks.harness import format_seconds, print_table, timed
 from benchmarks.trials import KAPPA, SIGMA, P, Q, prepare
 from gatcore.ansatz.models.additive import construction_head
-from gatcore.backends.cpu import CpuBackend
-from gatcore.backends.cpu.jit import kernel
-from gatcore.backends.cpu.neighbourhoods import HashedSources, arrange, pair_draw
-from gatcore.backends.interface import Problem
 from gatcore.graphs import HashedGraph
+from gatcore.graphs.pair_hash import adjacency_rows, node_words
+from gatcore.kernels.cpu.backend import CpuBackend
+from gatcore.kernels.cpu.gather import HashedSources, arrange, pair_draw
+from gatcore.kernels.cpu.jit import kernel
+from gatcore.kernels.interface import AttentionInput
 from gatcore.runtime import Runtime
-from gatcore.sampling.pair_hash import adjacency_rows, node_words
 from gatcore.simd.lanes import LANES, load_padded, splat, splat_word, total, where
 
 SHARD = 10
@@ -38,7 +38,7 @@ def balanced_graph(n: int) -> tuple[HashedGraph, Any]:
 
 def check_that_the_peers_agree(n: int = 500) -> None:
     graph, z = balanced_graph(n)
-    ours = CpuBackend().attend([Problem(graph, graph.labels, z, [construction_head(z, 1, 1.0)])])[0][0]
+    ours = CpuBackend().attend([AttentionInput(graph, graph.labels, z, [construction_head(z, 1, 1.0)])])[0][0]
     joined = adjacency_rows(graph, node_words(graph.key, n), np.arange(n)) | np.eye(n, dtype=bool)
     sums = np.vstack([ours.summary.pairs.reshape(4, 3), ours.summary.loops])
     expected = {

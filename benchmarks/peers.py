@@ -14,9 +14,9 @@ from torch.nn.functional import leaky_relu
 from torch_geometric.utils import segment, softmax
 
 from benchmarks.trials import KAPPA, SIGMA, P, Q
-from gatcore.backends.totals import HISTOGRAM_SAMPLE
-from gatcore.scores import LEAKY_SLOPE
-from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH
+from gatcore.activation import LEAKY_SLOPE
+from gatcore.kernels.totals import HISTOGRAM_SAMPLE
+from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 
 Results = dict[str, dict[str, Any]]
 

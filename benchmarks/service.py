@@ -24,10 +24,10 @@ from sqlalchemy import Text, cast, func, insert, select, text, true
 
 import gatcore
 from benchmarks.harness import format_bytes, format_seconds, in_fresh_process, print_table, timed
-from gatcore.presets import preset
+from gatcore.experiments.presets import preset
+from gatlab_store.data.tokens import create_token
 from gatlab_store.database import Database
 from gatlab_store.tables import job_tags, jobs, metadata
-from gatlab_store.tokens import create_token
 from tests.support.cluster import ApiProcess, Cluster, environment
 from tests.support.servers import Postgres, Redis
 

@@ -74,42 +74,42 @@ def _layer_rows() -> Iterator[list[object]]:
 
 def _cora() -> Any:
     from gatcore.datasets import load_named
-    from gatcore.plan import make_plan
+    from gatcore.experiments.plan import make_plan
+    from gatcore.experiments.trials import draw_trials
     from gatcore.runtime import Runtime
-    from gatcore.training.runner import Trial
-    from gatcore.training.tasks import draw_task
 
     spec = {"kind": "train", "data": {"source": "dataset", "name": "cora"}, "models": ["gat"]}
     point = make_plan(spec, facts=lambda name: load_named(name).facts)[0].point(0)
     runtime = Runtime(load_dataset=load_named)
-    return Trial(point, 0, draw_task(point.data, 0, 0, runtime), runtime)
+    return next(draw_trials([point], range(1), runtime))
 
 
 def _our_epoch(trial: Any) -> Step:
     from gatcore.training.adam import Adam
     from gatcore.training.fit import evaluate, take_step
+    from gatcore.training.runner import build_network, training_data
 
     model, training = trial.point.models[0], trial.point.settings
-    network, lessons = trial.network(model), trial.lessons(model, training)
+    network, data = build_network(model, trial), training_data(model, trial, training)
     optimiser = Adam(network, training.lr, training.weight_decay)
 
     def epoch() -> None:
-        take_step(network, optimiser, next(lessons.batches))
-        evaluate(network, lessons, 0)
+        take_step(network, optimiser, next(data.batches))
+        evaluate(network, data, 0)
 
     return epoch
 
 
-def _peer_epoch(task: Any, sparse: bool) -> Step:
+def _peer_epoch(sample: Any, sparse: bool) -> Step:
     """The recipe of PyTorch Geometric's own GAT example, with the same fused Adam as ours."""
     from torch_geometric.nn import GATConv
 
     from gatcore.training.batches import edge_index
 
-    dense, edges = torch.tensor(task.features.toarray()), edge_index(task.graph)
+    dense, edges = torch.tensor(sample.features.toarray()), edge_index(sample.graph)
     rows = dense.to_sparse_csr()
-    labels = torch.tensor(task.labels, dtype=torch.int64)
-    train, val, _ = map(torch.tensor, task.split)
+    labels = torch.tensor(sample.labels, dtype=torch.int64)
+    train, val, _ = map(torch.tensor, sample.split)
     first, second = GATConv(dense.shape[1], 8, heads=8, dropout=0.6), GATConv(64, 7, dropout=0.6)
     layers = torch.nn.ModuleList([first, second])
     optimiser = torch.optim.Adam(layers.parameters(), lr=0.005, weight_decay=5e-4, fused=True)
@@ -135,7 +135,7 @@ def _epoch_rows() -> Iterator[list[object]]:
     trial = _cora()
     ours = median_seconds(_our_epoch(trial))
     for features in ("dense", "sparse"):
-        theirs = median_seconds(_peer_epoch(trial.task, features == "sparse"))
+        theirs = median_seconds(_peer_epoch(trial.sample, features == "sparse"))
         yield [features, format_seconds(ours), format_seconds(theirs), f"{theirs / ours:.1f}x"]
 
 
@@ -162,7 +162,7 @@ ESTIMATED = {
 def _measure_trial(spec: dict[str, Any]) -> list[str]:
     from gatcore import run
     from gatcore.datasets import load_named
-    from gatcore.plan import make_plan
+    from gatcore.experiments.plan import make_plan
 
     (cost,) = make_plan(spec, facts=lambda name: load_named(name).facts)[1]
     run(_short_run({"n": 20, "p": 0.005, "q": 0.005, "kappa": 1}, {"type": "gat"}, 1))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from benchmarks.harness import median_seconds
 from gatcore.cost import Cost
-from gatcore.execute import run_trials
-from gatcore.plan import make_plan
+from gatcore.experiments.plan import make_plan
+from gatcore.experiments.trials import run_trials
 from gatcore.runtime import Runtime
 
 P, Q, SIGMA, KAPPA = 0.5, 0.3, 0.1, 1.0

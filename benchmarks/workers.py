@@ -18,10 +18,12 @@ from sqlalchemy import text
 
 import gatcore
 from benchmarks.harness import format_seconds, print_table, timed
-from gatcore.plan import Plan
-from gatlab_store import claims, jobs, leases, queries
+from gatcore.experiments.plan import Plan
+from gatcore.results.records import Run, TrialRuns
+from gatlab_store import queries
+from gatlab_store.data.results import pack_trials
 from gatlab_store.database import Database
-from gatlab_store.results import pack_records
+from gatlab_store.queue import claims, jobs, leases
 from gatlab_store.settings import Settings
 from gatlab_worker.reconciler import Reconciler
 from tests.support.cluster import Cluster
@@ -59,14 +61,19 @@ SELECT id, 'trials', 0, 1, 0, 1, 1, 'done', 1, 0, 0 FROM old
 def claim_and_commit(settings: Settings, outcome: gatcore.Outcome, start_at: float) -> int:
     """A slot whose shards take no time: it commits one real four-model record for each point."""
     database = Database(settings)
-    batch = pack_records(Plan.load(outcome.spec), outcome.trials[:1])
+    plan = Plan.load(outcome.spec)
+    models = range(len(plan.entries))
+    runs = [Run(record, {}) for record in outcome.trials[0]["models"].values()]
+    batch = pack_trials(
+        plan, models, [TrialRuns({**outcome.trials[0], "models": {}}, runs)], [""] * len(models)
+    )
     time.sleep(max(start_at - time.time(), 0))
     count = 0
     while time.time() < start_at + SECONDS:
         claim = claims.claim_next(database, CPU)
         assert claim is not None
         batches = [replace(batch, point=point, first_trial=claim.trials.start) for point in claim.points]
-        leases.commit_trials(database, claim, batches, [], outcome.provenance)
+        leases.commit_trials(database, claim, batches, outcome.provenance)
         count += 1
     return count
 

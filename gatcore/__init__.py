@@ -6,25 +6,46 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from gatcore import released
+
 if TYPE_CHECKING:
     from gatcore.errors import DatasetError, SpecError
-    from gatcore.local import Outcome, run
-    from gatcore.presets import PRESETS, preset
+    from gatcore.experiments.local import Outcome, run
+    from gatcore.experiments.presets import PRESETS, preset
+    from gatcore.limits import Limits
+    from gatcore.results.metrics import Metric, NodeMetric
 
-__all__ = ["PRESETS", "DatasetError", "Outcome", "SpecError", "preset", "run"]
-__version__ = "0.1.0"
+__all__ = [
+    "PRESETS",
+    "DatasetError",
+    "Limits",
+    "Metric",
+    "NodeMetric",
+    "Outcome",
+    "SpecError",
+    "preset",
+    "run",
+]
+__version__ = "0.2.0"
 
 _HOMES = {
     "DatasetError": "errors",
     "SpecError": "errors",
-    "Outcome": "local",
-    "run": "local",
-    "PRESETS": "presets",
-    "preset": "presets",
+    "Limits": "limits",
+    "Metric": "results.metrics",
+    "NodeMetric": "results.metrics",
+    "Outcome": "experiments.local",
+    "run": "experiments.local",
+    "PRESETS": "experiments.presets",
+    "preset": "experiments.presets",
 }
+
+released.install()
 
 
 def __getattr__(name: str) -> Any:
+    if f"{__name__}.{name}" in released.MOVED:
+        return pkgutil.resolve_name(f"{__name__}.{name}:")
     if name not in _HOMES:
         raise AttributeError(f"module 'gatcore' has no attribute {name!r}")
     return pkgutil.resolve_name(f"gatcore.{_HOMES[name]}:{name}")

@@ -1,6 +1,10 @@
 """What one trial is expected to take."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+_SECONDS_PER_COPY = 5e-4
+"""Roughly, to store a repeated trial's record and count it. No benchmark checks it."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,37 @@ class Cost:
     """On one data-centre GPU, where that differs enough to matter for limits and shard sizes."""
     blame: str = "/data"
     """The part of the spec to point at, should the cost pass a limit."""
+    distinct_trials: int | None = None
+    """After so many trials they repeat, and are only copied. None if they never do."""
+    weight_bytes: float = 0
+    """The size of what `keep: ["weights"]` would give, over all models."""
+    longest_share: float = 1
+    """The share of the time that the slowest model takes, where the limit holds for each on its own."""
+
+    def total_seconds(self, device: str, trials: int) -> float:
+        computed = min(trials, self.distinct_trials or trials)
+        return computed * self.seconds_on(device) + (trials - computed) * _SECONDS_PER_COPY
 
     def seconds_on(self, device: str) -> float:
         """For a spec's `device`. With `auto` a CPU may take the job, so its time counts."""
         return (self.gpu_seconds if device == "cuda" else None) or self.seconds
+
+
+def one_after_another(costs: Sequence[Cost]) -> Cost:
+    """Times add, and the largest part sets the memory."""
+    return Cost(
+        seconds=sum(cost.seconds for cost in costs),
+        memory_bytes=max(cost.memory_bytes for cost in costs),
+        coefficients=sum(cost.coefficients for cost in costs),
+        gpu_seconds=sum(cost.seconds_on("cuda") for cost in costs),
+        weight_bytes=sum(cost.weight_bytes for cost in costs),
+    )
+
+
+def keeping_one(costs: Sequence[Cost]) -> Cost:
+    """A model's candidates all run, but only the winner's outputs are kept."""
+    return replace(
+        one_after_another(costs),
+        coefficients=max(cost.coefficients for cost in costs),
+        weight_bytes=max(cost.weight_bytes for cost in costs),
+    )

@@ -29,11 +29,11 @@ class InputError(ValueError):
 
 
 class SpecError(InputError):
-    """A spec that is invalid or past a limit."""
+    """A spec that is invalid or past a limit. Each of its `faults` has a `pointer` and a `detail`."""
 
 
 class DatasetError(InputError):
-    """A dataset that is unreadable, unknown or past a limit."""
+    """A dataset that is unreadable, unknown or past a limit. It has `faults`, as a `SpecError` does."""
 
 
 def spec_error(at: str, detail: str) -> SpecError:

@@ -6,13 +6,14 @@ GIB = 1 << 30
 
 
 class Limits(BaseModel):
-    """A service reads each field from the environment variable that `setting` names."""
+    """The sizes past which work is refused. A service reads each from the variable GATLAB_<FIELD>."""
 
     max_spec_bytes: PositiveInt = 1_000_000
     max_points: PositiveInt = 10_000
     max_trials: PositiveInt = 1_000_000
     max_nodes: PositiveInt = 10_000_000
     max_kept_edges: PositiveInt = 5_000_000
+    max_kept_bytes: PositiveInt = 2 * GIB
     max_upload_bytes: PositiveInt = GIB
     max_unpacked_bytes: PositiveInt = 4 * GIB
     max_unfinished_jobs: PositiveInt = 1_000

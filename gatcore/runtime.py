@@ -1,10 +1,12 @@
 """Where trials run, as opposed to what they compute."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from gatcore.datasets.dataset import Dataset
-from gatcore.errors import dataset_error
+from gatcore.errors import dataset_error, spec_error
+from gatcore.selfcheck import Usage
 
 Progress = Callable[[float], None]
 """Told what share of a piece of work is done, from 0 to 1. It may be called often, so keep it cheap."""
@@ -23,6 +25,10 @@ def _no_dataset(name: str) -> Dataset:
     raise dataset_error(f"no dataset is called {name!r}")
 
 
+def _no_layer(name: str) -> Callable[..., Any]:
+    raise spec_error("/models", f"no layer is called {name!r}")
+
+
 @dataclass(frozen=True)
 class Runtime:
     device: str = "cpu"
@@ -31,7 +37,14 @@ class Runtime:
     """`reference`, `cpu` or `cuda`. By default, the fast one for the device."""
     threads: int = 1
     load_dataset: Callable[[str], Dataset] = _no_dataset
+    load_layer: Callable[[str], Callable[..., Any]] = field(default=_no_layer, kw_only=True)
+    """The class of a user's layer, by name."""
+    run_ended: Callable[[], None] = field(default=lambda: None, kw_only=True)
+    """Called whenever one model has finished one trial, for whoever limits the time that may take."""
+    usage: Usage = field(default_factory=Usage, compare=False, repr=False)
+    """Filled in as trials run."""
 
     @property
     def backend_name(self) -> str:
+        """The back end that is asked for. `usage` names those that ran."""
         return self.backend or self.device.partition(":")[0]

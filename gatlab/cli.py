@@ -10,8 +10,8 @@ from typer.core import TyperGroup
 
 from gatcore.errors import InputError
 from gatlab.commands import dataset, jobs, run, service, specs, verify
+from gatlab.display.terminal import note, say
 from gatlab.errors import ExitCode, GatlabError
-from gatlab.terminal import note, say
 
 COMMAND_MODULES = [run, specs, jobs, dataset, verify, service]
 
@@ -38,7 +38,11 @@ class _OneLineErrors(TyperGroup):
 
 
 def _fail(cause: object, code: ExitCode) -> NoReturn:
-    note(f"error: {' '.join(str(cause).splitlines())}", style="red")
+    # A failed job may carry the traceback of a user's layer, after an empty line.
+    summary, _, traceback = str(cause).partition("\n\n")
+    note(f"error: {' '.join(summary.splitlines())}", style="red")
+    for line in traceback.splitlines():
+        note(line)
     raise typer.Exit(code)
 
 

@@ -22,11 +22,17 @@ _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 class Client:
-    """A connection to a gatlab server.
+    """A connection to a gatlab server. Use it in a `with` block, or call `close` when you are done.
 
-    `url` and `token` default to GATLAB_URL and GATLAB_TOKEN. With no URL, the client uses the embedded
-    service: the one that holds GATLAB_HOME, or else one that it keeps running until it is closed.
-    Once the server has answered, a call rides out an outage of up to `patience` seconds.
+    A call raises `ApiError` if the server refuses it, and `UnreachableError` if no answer comes.
+
+    Args:
+        url: The server's address, by default `GATLAB_URL`. With neither, the client uses the embedded
+            service in the folder `GATLAB_HOME`. If none is running there, it starts one, and keeps it
+            running until the client is closed.
+        token: Your access token, by default `GATLAB_TOKEN`.
+        patience: For how many seconds a call keeps trying during an outage. It applies once the server
+            has answered at least once.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 120) -> None:
@@ -35,6 +41,7 @@ class Client:
 
     @property
     def url(self) -> str:
+        """The address of the server."""
         return self._transport.url
 
     @property
@@ -43,6 +50,7 @@ class Client:
         return self._transport.temporary
 
     def close(self) -> None:
+        """Closes the connection. A temporary service stops once its last client has done so."""
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -55,26 +63,59 @@ class Client:
         return f"Client({self.url!r})"
 
     def run(self, spec: SpecSource, *, progress: bool = True) -> Job:
-        """Submits a spec and waits until its job has succeeded."""
+        """Submits a spec, waits until its job has succeeded, and returns the job.
+
+        Args:
+            spec: A dictionary, which may hold NumPy values, or the path of a JSON or YAML file.
+            progress: Whether to show the job's progress while waiting.
+
+        Raises:
+            ApiError: The server refused the spec. The error's `faults` name the wrong fields.
+            JobError: The job failed or was cancelled.
+        """
         return self.submit(spec).wait(progress=progress)
 
     def submit(self, spec: SpecSource, *, idempotency_key: str | None = None) -> Job:
-        """Starts a job and returns at once. The same key and spec give the same job again."""
+        """Submits a spec and returns its job at once, without waiting for it to run.
+
+        Args:
+            spec: A dictionary, which may hold NumPy values, or the path of a JSON or YAML file.
+            idempotency_key: Any text of up to 255 characters. Submitting the same spec with the same key
+                again returns the first job, so a script that is run twice does not compute twice.
+
+        Raises:
+            ApiError: The server refused the spec, or you have already used the key for another spec.
+        """
         key = {"Idempotency-Key": idempotency_key} if idempotency_key else new_request_key()
         return Job(self._transport, self._post_spec("/experiments", spec, key))
 
     def validate(self, spec: SpecSource) -> Record:
-        """The spec with its defaults, its points and trials, and its estimated cost. Nothing is stored."""
+        """Checks a spec and estimates its cost, without creating a job.
+
+        Returns:
+            A dictionary with the `spec` and its defaults, the numbers of `points` and `trials`, the
+                `estimated_seconds` on one thread, and the largest trial's `estimated_memory_bytes`.
+
+        Raises:
+            ApiError: The spec is invalid or past a limit. The error's `faults` name the wrong fields.
+        """
         return self._post_spec("/experiments/validate", spec, {})
 
     def override(self, spec: SpecSource, changes: Mapping[str, Any]) -> Record:
-        """A copy of a spec with changes such as {"data.n": 4000, "models.mlp_gat.R": 10}.
+        """Returns a copy of a spec with some fields changed, as `gatlab run --set` does.
 
-        None removes a field, and a value for a swept field replaces its axis.
+        Args:
+            spec: A dictionary, or the path of a JSON or YAML file. It is left as it is.
+            changes: New values by dotted path, such as `{"data.n": 4000, "models.mlp_gat.R": 10}`.
+                `None` removes a field. A value for a swept or tuned field replaces its axis.
+
+        Raises:
+            UsageError: A path names a model that the spec lacks, or removes a field that it lacks.
         """
-        return override(_as_record(spec), changes, self._usual_models)
+        return override(_as_record(spec), changes, self._resolved_models)
 
     def job(self, job_id: str) -> Job:
+        """Fetches the job that has this id."""
         return Job(self._transport, self._transport.record("GET", route("jobs", job_id)))
 
     def jobs(
@@ -86,28 +127,40 @@ class Client:
         search: str | None = None,
         limit: int | None = None,
     ) -> list[Job]:
-        """The jobs that pass every filter, newest first."""
+        """Lists the jobs that pass every given filter, newest first.
+
+        Args:
+            status: One of `queued`, `running`, `succeeded`, `failed` and `cancelled`.
+            owner: The name of the person who submitted the job.
+            tag: One of the tags in the job's spec.
+            search: Part of a job's name or of a tag, or the start of its id.
+            limit: The largest number of jobs to return. By default, all are returned.
+        """
         rows = self._transport.rows("/jobs", status=status, owner=owner, tag=tag, q=search)
         return [Job(self._transport, row) for row in islice(rows, limit)]
 
     def presets(self) -> list[Record]:
+        """Lists the ready-made specs, each with its `name`, `title`, `description` and `kind`."""
         return list(self._transport.rows("/presets"))
 
     def preset(self, name: str) -> Record:
-        """A spec that is ready to submit."""
+        """Fetches the ready-made spec of this name, which you can submit as it is or change first."""
         return self._transport.record("GET", route("presets", name))
 
     def workers(self) -> list[Record]:
+        """Lists the live workers, each with its `device`, its `slots` and the shards it is `running`."""
         return list(self._transport.rows("/workers"))
 
     def datasets(self) -> list[Record]:
+        """Lists the datasets that the server has stored, each in the form that `dataset` returns."""
         return list(self._transport.rows("/datasets"))
 
     def dataset(self, name: str) -> Record:
-        """A dataset's counts, and the report of its import."""
+        """Fetches a dataset's counts, such as `nodes` and `edges`, and the `report` of its import."""
         return self._transport.record("GET", route("datasets", name))
 
     def delete_dataset(self, name: str) -> None:
+        """Deletes a dataset. The server refuses while any job uses it, even a finished one."""
         self._transport.delete(route("datasets", name))
 
     def upload_dataset(
@@ -119,9 +172,21 @@ class Client:
         edges: FilePath | None = None,
         **options: str | bool | Sequence[str] | None,
     ) -> Record:
-        """Uploads one graph file, or node and edge tables.
+        """Uploads a graph from files. With no file, the server imports the public graph of this name.
 
-        `options` are the other fields of POST /datasets, such as `directed` and `label_column`.
+        Args:
+            name: The name by which specs will refer to the dataset.
+            file: One file that holds the graph: `.npz`, GraphML, GML or an edge table.
+            nodes: A table with a row for each node, as text or Parquet. Give it with `edges`.
+            edges: A table with a row for each edge.
+            **options: The other fields of `POST /datasets`: `directed`, `id_column`, `label_column`,
+                `split_column`, `feature_columns`, `source_column` and `target_column`.
+
+        Returns:
+            The dataset's counts, and the `report` that says how the files were read.
+
+        Raises:
+            ApiError: The files are wrong or ambiguous, or the name is taken by other content.
         """
         fields = {"name": name} | {field: value for field, value in options.items() if value is not None}
         paths = {"file": file, "nodes": nodes, "edges": edges}
@@ -143,9 +208,25 @@ class Client:
         num_nodes: int | None = None,
         directed: bool = False,
     ) -> Record:
-        """Uploads a graph from lists, arrays, tensors or sparse matrices.
+        """Uploads a graph from lists, NumPy arrays, tensors or sparse matrices.
 
-        `edge_index` is 2 x E, sources above targets; or a sparse adjacency matrix, a row for each source.
+        Args:
+            name: The name by which specs will refer to the dataset.
+            edge_index: Node numbers in shape (2, edges), with the sources in the first row and the
+                targets in the second. It may instead be a sparse adjacency matrix, with a row for each
+                source.
+            features: A matrix with a row for each node. A sparse one stays sparse.
+            labels: A whole number or a word for each node. −1, `None` and `""` mark an unlabelled node,
+                unless the labels are exactly −1 and 1, which are then two classes.
+            train_mask: True for each training node. For several splits, give a column for each.
+            val_mask: The same for the validation nodes.
+            test_mask: The same for the test nodes.
+            node_ids: Your own name for each node. By default, nodes are numbered from 0.
+            num_nodes: The number of nodes, for when the other arguments do not show it.
+            directed: Whether an edge lets only its target attend to its source, not the reverse.
+
+        Returns:
+            The dataset's counts, and the `report` of its import.
         """
         from gatlab.archives import write_archive
 
@@ -157,7 +238,16 @@ class Client:
             return self.upload_dataset(name, archive, directed=directed)
 
     def upload_pyg(self, name: str, data: Any, *, directed: bool | None = None) -> Record:
-        """Uploads a PyTorch Geometric `Data`. By default it is directed if some edge lacks its reverse."""
+        """Uploads one PyTorch Geometric graph, with its features, labels and masks.
+
+        Args:
+            name: The name by which specs will refer to the dataset.
+            data: A `torch_geometric.data.Data` object, such as `dataset[0]`.
+            directed: By default, the graph is directed if some edge lacks its reverse.
+
+        Returns:
+            The dataset's counts, and the `report` of its import.
+        """
         if not hasattr(data, "is_directed") or getattr(data, "edge_index", None) is None:
             raise UsageError(
                 f"this {type(data).__name__} is not one graph with an edge_index; try dataset[0]"
@@ -178,8 +268,8 @@ class Client:
         headers = {"Content-Type": "application/json", **headers}
         return self._transport.post_slowly(path, content=body, headers=headers)
 
-    def _usual_models(self, spec: Record) -> list[str]:
-        return [model["type"] for model in self.validate(spec)["spec"]["models"]]
+    def _resolved_models(self, spec: Record) -> list[Record]:
+        return list(self.validate(spec)["spec"]["models"])
 
 
 def _as_record(spec: SpecSource) -> Record:

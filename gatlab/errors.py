@@ -17,25 +17,31 @@ class ExitCode(IntEnum):
 
 
 class GatlabError(Exception):
-    """The base of the client's errors. The message is meant for the user."""
+    """The base class of the client's errors. Its message is written to be shown to the user."""
 
     exit_code = ExitCode.FAILED
 
 
 class UsageError(GatlabError, ValueError):
-    """Input that is refused before any server sees it, such as an unreadable spec file."""
+    """The client refused some input before sending it, such as an unreadable spec file."""
 
     exit_code = ExitCode.BAD_INPUT
 
 
 class UnreachableError(GatlabError):
-    """No answer came from the server."""
+    """No answer came from the server, even after the client had tried again."""
 
     exit_code = ExitCode.UNREACHABLE
 
 
 class ApiError(GatlabError):
-    """The server refused a request. `faults` holds a JSON pointer and a cause for each wrong field."""
+    """The server refused a request. The message is the server's own explanation, if it gave one.
+
+    Attributes:
+        status (int): The HTTP status code, such as 422 for an invalid spec.
+        faults (list): One entry for each wrong field. Its `pointer` locates the field, as in `/data/q`,
+            and its `detail` says what is wrong.
+    """
 
     def __init__(self, message: str, status: int, faults: Sequence[Fault] = ()) -> None:
         super().__init__(message)
@@ -48,7 +54,12 @@ class ApiError(GatlabError):
 
 
 class JobError(GatlabError):
-    """A job that was waited for failed or was cancelled. Its finished trials stay readable."""
+    """A job that you waited for failed or was cancelled. Its finished trials stay readable.
+
+    Attributes:
+        job_id (str): The job's id.
+        status (str): `failed` or `cancelled`.
+    """
 
     def __init__(self, job_id: str, status: str, cause: str | None) -> None:
         super().__init__(

@@ -3,25 +3,32 @@
 import csv
 import io
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from gatlab.display.progress import progress_display
 from gatlab.errors import GatlabError, JobError, UsageError
-from gatlab.progress import progress_display
 from gatlab.saving import FigureFormat, save_job
 from gatlab.transport import FilePath, Record, Transport, new_request_key, route
 
 if TYPE_CHECKING:
     import pandas
 
+Table = Literal["results", "trials", "candidates", "predictions", "edges"]
+
 _LONGEST_POLL_SECONDS = 0.5
-_TEXT_COLUMNS = ("model", "source", "target", "baseline")
+_TEXT_COLUMNS = ("model", "source", "target", "baseline", "node", "label", "prediction")
 
 
 class Figure:
-    """One of a job's figures. A notebook shows it inline."""
+    """One of a job's figures, as `Job.figure` returns it. A notebook shows it inline.
+
+    Attributes:
+        name (str): The figure's name, such as `node-accuracy`.
+        png (bytes): The picture as a PNG file, as it was when the figure was fetched.
+    """
 
     def __init__(self, transport: Transport, job_id: str, name: str) -> None:
         self.name = name
@@ -30,7 +37,7 @@ class Figure:
         self.png = transport.send("GET", f"{self._path}.png").content
 
     def save(self, path: FilePath) -> None:
-        """Writes the figure in the format that the file's suffix names: .png, .svg or .pdf."""
+        """Writes the figure in the format that the file's suffix names: `.png`, `.svg` or `.pdf`."""
         suffix = Path(path).suffix.lower().lstrip(".")
         if suffix not in list(FigureFormat):
             raise UsageError(f"{path}: the file name must end in .png, .svg or .pdf")
@@ -44,7 +51,15 @@ class Figure:
 
 
 class Job:
-    """One run of a spec. `record` is the API's job as last seen; `refresh` and `wait` renew it."""
+    """One run of a spec on a server. You get one from a `Client`, by `run`, `submit`, `job` or `jobs`.
+
+    The properties describe the job as it was last seen; `refresh` and `wait` bring them up to date. The
+    methods that read results always ask the server. They also work on a job that is still running, and
+    then cover the trials that have finished.
+
+    Attributes:
+        record (dict): The whole job as the HTTP API gives it, with its `progress` and `provenance`.
+    """
 
     def __init__(self, transport: Transport, record: Record) -> None:
         self._transport = transport
@@ -52,19 +67,22 @@ class Job:
 
     @property
     def id(self) -> str:
+        """The job's id, by which `Client.job` and the command line find it."""
         return str(self.record["id"])
 
     @property
     def status(self) -> str:
+        """One of `queued`, `running`, `succeeded`, `failed` and `cancelled`."""
         return str(self.record["status"])
 
     @property
     def is_final(self) -> bool:
+        """Whether the job has succeeded, failed or been cancelled. Its status then never changes."""
         return self.status not in ("queued", "running")
 
     @property
     def spec(self) -> Record:
-        """The spec with every default filled in."""
+        """The job's spec, with its defaults filled in. It can be submitted again."""
         return dict(self.record["spec"])
 
     def __repr__(self) -> str:
@@ -72,13 +90,20 @@ class Job:
         return f"<Job {self.id}: {self.status}, {progress['done']}/{progress['total']} trials>"
 
     def refresh(self) -> Self:
+        """Asks the server for the job's present state, and returns the job."""
         self.record = self._transport.record("GET", self._route())
         return self
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
-        """Returns once the job has succeeded, and raises JobError if it failed or was cancelled.
+        """Waits until the job has succeeded, and returns it. An interrupt does not stop the job.
 
-        After a TimeoutError or an interrupt, the job goes on.
+        Args:
+            timeout: The most seconds to wait. By default there is no limit.
+            progress: Whether to show the job's progress while waiting.
+
+        Raises:
+            JobError: The job failed or was cancelled.
+            TimeoutError: The time ran out. The job goes on, and you can wait for it again.
         """
         began, pause = time.monotonic(), 0.02
         with progress_display() if progress else nullcontext(lambda record: None) as show:
@@ -94,43 +119,72 @@ class Job:
         return self
 
     def cancel(self) -> Self:
-        """Stops the job. Its finished trials stay readable."""
+        """Stops the job and returns it. Its finished trials stay readable."""
         self.record = self._transport.record("POST", self._route("cancel"))
         return self
 
     def retry(self) -> "Job":
-        """A new job that starts from the finished trials of this failed or cancelled one."""
+        """Submits what is left of this failed or cancelled job, and returns the new job at once.
+
+        The new job starts with a copy of the finished trials, and runs only the others.
+        """
         record = self._transport.record("POST", self._route("retry"), headers=new_request_key())
         return Job(self._transport, record)
 
     def delete(self) -> None:
+        """Deletes the job and its results. The server refuses while the job is queued or running."""
         self._transport.delete(self._route())
 
     def results(self) -> list[Record]:
-        """One record for each point and model. They are partial until the job has succeeded."""
+        """Fetches one dictionary for each model at each point, in the order of the sweep.
+
+        Each holds the `point`, the `model`, its `metrics` summarised over the trials, and what `theory`
+        predicts. For example, `row["metrics"]["node_accuracy"]["mean"]` is a mean accuracy.
+        """
         return list(self.iter_results())
 
     def iter_results(self) -> Iterator[Record]:
-        """The same records, fetched a page at a time."""
+        """Yields the same dictionaries as `results`, fetching them a page at a time."""
         return self._transport.rows(self._route("results"))
 
     def attention(self) -> list[Record]:
-        """One record for each point, model, layer and head."""
+        """Fetches a summary of the attention coefficients for each point, model, layer and head."""
         return list(self._transport.rows(self._route("attention")))
 
     def edges(self) -> list[Record]:
-        """Every attention coefficient of trial 0, for a spec that keeps `edges`."""
-        return [
-            {
-                **row,
-                **{key: int(row[key]) for key in ("point", "layer", "head")},
-                "gamma": float(row["gamma"]),
-            }
-            for row in csv.DictReader(self._table("edges"))
-        ]
+        """Fetches every attention coefficient of trial 0. The spec must have `keep: [edges]`.
 
-    def frame(self, table: Literal["results", "trials", "edges"] = "results") -> "pandas.DataFrame":
-        """One of the job's tidy tables. Names stay text, even `007` and `NA`."""
+        Each dictionary holds the `point`, `model`, `layer`, `head`, `source`, `target` and `gamma`.
+        """
+        return self._rows("edges", point=int, layer=int, head=int, gamma=float)
+
+    def candidates(self) -> list[Record]:
+        """Fetches the validation score of every candidate in every trial. The spec must have `tune`.
+
+        Each dictionary holds the `point`, `trial` and `model`, the value of each tuned path as text, the
+        `validation` score, which is None if the candidate diverged, and whether it was `chosen`.
+        """
+        return self._rows("candidates", point=int, trial=int, validation=float, chosen="true".__eq__)
+
+    def predictions(self) -> list[Record]:
+        """Fetches each model's class for every node in every trial. The spec must have `keep: [predictions]`.
+
+        Each dictionary holds the `point`, `trial`, `model`, `node`, `split`, `label` and `prediction`, and
+        the `probability` that the model gave to its prediction.
+        """
+        return self._rows("predictions", point=int, trial=int, probability=float)
+
+    def frame(self, table: Table = "results") -> "pandas.DataFrame":
+        """Fetches one of the job's tables as a pandas frame. Names stay text, even `007` and `NA`.
+
+        Args:
+            table: `results` has a line for each point, model and metric. `trials` has such a line for
+                each trial. `candidates` needs `tune` in the spec. `predictions` has a line for each node,
+                and `edges` one for each coefficient, if the spec's `keep` names them.
+
+        Raises:
+            GatlabError: pandas is not installed.
+        """
         try:
             import pandas
         except ModuleNotFoundError:
@@ -143,7 +197,19 @@ class Job:
         )
 
     def weights(self, model: str, point: int = 0) -> dict[str, Any]:
-        """A trained model's parameters in trial 0, as NumPy arrays, for a spec that keeps `weights`."""
+        """Fetches the weights that a model learnt in trial 0. The spec must have `keep: [weights]`.
+
+        Args:
+            model: The model's name in the spec.
+            point: The position of the point in the sweep, counted from 0.
+
+        Returns:
+            A NumPy array for each parameter, by name. The further entry `network.json` holds the
+                arguments that the network was built with.
+
+        Raises:
+            UsageError: The job kept no weights for that model and point.
+        """
         import numpy as np
 
         kept = list(self._transport.rows(self._route("weights")))
@@ -156,22 +222,37 @@ class Job:
         raise UsageError(f"job {self.id} kept no weights of {model!r} at point {point}; it kept: {models}")
 
     def figures(self) -> dict[str, str]:
-        """The title of each figure, by name. The first is the main one."""
+        """Lists the job's figures, as a dictionary from name to title. The first is the main one."""
         return {row["name"]: row["title"] for row in self._transport.rows(self._route("figures"))}
 
     def figure(self, name: str | None = None) -> Figure:
-        """The named figure, or the main one."""
+        """Fetches the figure of this name, or by default the main one.
+
+        Raises:
+            GatlabError: The job has no such figure, perhaps because no trial has finished yet.
+        """
         if not (name := name or next(iter(self.figures()), None)):
             cause = ": nothing that it measured is defined" if self.record["progress"]["done"] else " yet"
             raise GatlabError(f"job {self.id} has no figure{cause}")
         return Figure(self._transport, self.id, name)
 
     def save(self, folder: FilePath | None = None, *, formats: Sequence[str] = ("png",)) -> Path:
-        """Writes all that the job has produced, with figures in the given formats. Returns the folder."""
+        """Writes the job's spec, tables, figures and kept outputs to a folder, and returns the folder.
+
+        Args:
+            folder: By default, `gatlab-results/NAME-ID`. Files of the same names are replaced.
+            formats: The formats of the figures, from `png`, `svg` and `pdf`. With none, no figure is saved.
+        """
         return save_job(self._transport, self.refresh().record, folder, formats)
 
     def _route(self, *segments: str) -> str:
         return route("jobs", self.id, *segments)
+
+    def _rows(self, table: Table, **types: Callable[[str], object]) -> list[Record]:
+        return [
+            row | {column: read(row[column]) if row[column] else None for column, read in types.items()}
+            for row in csv.DictReader(self._table(table))
+        ]
 
     def _table(self, name: str) -> io.StringIO:
         response = self._transport.send("GET", self._route(name) + ".csv", params={"raw": True})

@@ -32,7 +32,7 @@ def save_job(transport: Transport, job: Record, folder: FilePath | None, formats
     _write_json(target / "job-spec.json", job["spec"])
     for rows in ("results", "attention"):
         _write_rows(transport, f"{here}/{rows}", target / f"{rows}.json")
-    for table in ("results", "trials", "edges"):
+    for table in ("results", "trials", "candidates", "predictions", "edges"):
         if f"{table}_csv" in job["links"]:
             transport.download(f"{here}/{table}.csv", target / f"{table}.csv")
     if "weights" in job["links"]:

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,6 +26,10 @@ _PLAIN_VALUES = {
     "float": rf"[-+]?(?:(?:{_WHOLE}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?|\.inf)|\.nan",
     "merge": "<<",
 }
+# The web page's editor has the same patterns, in numbers.js.
+_NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d{1,2}(,\d{3})+(\.\d+)?(?!\d)|\d+,\d+)([eE][-+]?\d+)?")
+_COMMA_BEFORE_ZEROS = re.compile(r"(?<![\w.])\d+,0\d+")
+_WIDE_SEPARATOR = re.compile(r"\s*[,;]?\s+|;")
 
 
 class _Loader(yaml.SafeLoader):
@@ -133,7 +137,8 @@ def _refuse_misleading_blanks(text: str) -> None:
 
 def _outline(text: str) -> yaml.Node | None:
     """The text's structure, checked for repeated fields and for aliases that expand past the size limit."""
-    root: yaml.Node | None = yaml.compose(text.expandtabs(2), _Loader)
+    text = text.expandtabs(2)
+    root: yaml.Node | None = yaml.compose(text, _Loader)
     most, limit = _size_limit()
     sizes: dict[yaml.Node, int] = {}
 
@@ -141,14 +146,16 @@ def _outline(text: str) -> yaml.Node | None:
         if isinstance(node, yaml.ScalarNode):
             return len(node.value) + 1
         if node not in sizes:
+            _refuse_commas_in_numbers(node, text)
             if isinstance(node, yaml.MappingNode):
                 _refuse_repeats(node)
                 sizes[node] = 1 + sum(size(key) + size(value) for key, value in node.value)
             else:
-                _refuse_decimal_commas(node.value)
                 sizes[node] = 1 + sum(map(size, node.value))
         return sizes[node]
 
+    if isinstance(root, yaml.ScalarNode):
+        _refuse_commas_in_numbers(root, text)
     if root and size(root) > most:
         raise ValueError(f"its aliases expand to more bytes than {limit}")
     return root
@@ -164,16 +171,36 @@ def _refuse_repeats(mapping: yaml.MappingNode) -> None:
         lines[key.value] = _line(key)
 
 
-def _refuse_decimal_commas(items: list[yaml.Node]) -> None:
-    """`[0,5, 1,5]` parses as four numbers. What gives it away is a space after only some commas."""
-    if not all(isinstance(item, yaml.ScalarNode) and item.value.lstrip("-").isdigit() for item in items):
+def _refuse_commas_in_numbers(node: yaml.Node, text: str) -> None:
+    for place, number in _numbers_with_commas(node, text):
+        raise ValueError(
+            f"line {_line(place)}: the comma in {number} is unclear; numbers take no decimal commas or "
+            "thousands separators. Write a number as 0.5 or 1000, a list as [1, 2], and text in quotes"
+        )
+
+
+def _numbers_with_commas(node: yaml.Node, text: str) -> Iterator[tuple[yaml.Node, str]]:
+    """YAML reads `[0,5, 1,5]` as four numbers, `[1,000]` as two, and the 1,000 of `{n: 1,000}` as 1."""
+    if isinstance(node, yaml.MappingNode):
+        values = [value for key, value in node.value if key.value != "name"]
+    else:
+        values = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    if isinstance(node, yaml.SequenceNode) and node.flow_style:
+        if values and all(map(_is_unquoted, values)):
+            written = re.sub(r"\s#.*", "", text[values[0].start_mark.index : values[-1].end_mark.index])
+            # Where spaces separate the items, a comma without one is likely to be part of a number.
+            if len(items := _WIDE_SEPARATOR.split(written)) > 1:
+                yield from ((node, item) for item in items if _NUMBER_WITH_COMMA.fullmatch(item))
+            yield from ((node, number) for number in _COMMA_BEFORE_ZEROS.findall(written))
         return
-    gaps = "".join(
-        "," if right.start_mark.index - left.end_mark.index == 1 else " " for left, right in pairwise(items)
-    )
-    if "," in gaps and " " in gaps and ",," not in gaps:
-        advice = "write 0.5 for a half, or put a space after every comma"
-        raise ValueError(f"line {_line(items[0])}: this list may have decimal commas; {advice}")
+    for value in filter(_is_unquoted, values):
+        found = _NUMBER_WITH_COMMA.match(text, value.start_mark.index)
+        if found and found.end() >= value.end_mark.index:
+            yield value, found[0]
+
+
+def _is_unquoted(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.style is None
 
 
 def _children(node: yaml.Node | None) -> dict[str, tuple[int, yaml.Node]]:

@@ -127,7 +127,7 @@ class Transport:
             partial.unlink(missing_ok=True)
 
     def _join_embedded_service(self) -> str:
-        from gatlab_api.local import StartError, local_service
+        from gatlab_api.hosting.local import StartError, local_service
 
         try:
             service = self._resources.enter_context(local_service())

@@ -1,12 +1,6 @@
 """Runs the documentation. Each page runs top to bottom, in a scratch folder, against a live server.
 
-| Fence | Treatment |
-|---|---|
-| `sh` | Run by bash; variables carry over to the page's later blocks |
-| `python` | Run, in one namespace for the page |
-| `json`, `yaml` | Validated, if it is a spec: it has a top-level `data` |
-| `bash` | Not run, but its `gatlab` commands and options must exist |
-| `title="NAME"` after any tag | Saved under that name, and not run |
+docs/manual.md says how each kind of code block is treated.
 """
 
 import os
@@ -29,7 +23,8 @@ from tests.support.cluster import environment
 from tests.support.service import Service
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 DEFAULT_ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
 FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:^|[(|&;] ?|bin/|=\S+ )gatlab ([a-z-][^\n|&;)]*)", re.MULTILINE)
@@ -56,7 +51,9 @@ def blocks(page):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """Not the shared one, since pages take dataset names and make tokens."""
-    with Service(tmp_path_factory.mktemp("docs"), auth="off") as running:
+    with Service(
+        tmp_path_factory.mktemp("docs"), auth="off", layers=ROOT / "examples/my_layers.py"
+    ) as running:
         yield running
 
 
@@ -103,13 +100,13 @@ def test_commands_that_are_not_run_exist(page):
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
 
 
-@each_page
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(
-        r"\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)", FENCE.sub("", page.read_text())
-    ):
-        file = page.parent / target if target else page
-        assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+def test_the_page_on_layers_shows_the_example_files():
+    shown = {block.title: block.text for block in blocks(ROOT / "docs/own-layer.md")}
+    assert (ROOT / "examples/my_layers.py").read_text().endswith(shown["my_layers.py"])
+
+
+def test_the_readme_links_lead_somewhere():
+    """`make docs` checks the links of every other page, but the README is no part of the site."""
+    targets = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", FENCE.sub("", README.read_text()))
+    assert targets
+    assert [target for target in targets if not (ROOT / target).exists()] == []

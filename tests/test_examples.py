@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gatcore
 from gatlab import Client
 from tests.support.cluster import environment
 from tests.support.commands import gatlab
+from tests.support.training import spec
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -66,6 +68,16 @@ def test_dictionary_lookup(run, service, tmp_path):
         weights = job.weights("gatv2")
     assert weights
     np.testing.assert_equal(weights, dict(saved))
+
+
+def test_my_layers(monkeypatch):
+    monkeypatch.setenv("GATLAB_LAYERS", str(EXAMPLES / "my_layers.py"))
+    data = {"n": 300, "p": 0.06, "q": 0.01, "kappa": 1}
+    models = [{"type": "layer", "layer": "cosine", "arguments": {"sharpness": 4}}]
+    outcome = gatcore.run(spec(data, models, recipe="residual", training={"epochs": 30}))
+    assert values(outcome.results, "layer", "test_accuracy")[0] > 0.9
+    groups = outcome.attention[-1]["groups"]
+    assert groups["intra"]["mean"] > groups["inter"]["mean"]
 
 
 def test_own_graph(service, tmp_path):

@@ -6,11 +6,11 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from gatlab_api import web
-from gatlab_api.dependencies import authenticate
-from gatlab_api.documentation import DESCRIPTION, document_schemas
-from gatlab_api.guard import Guard
-from gatlab_api.monitoring import Metrics, Observer
-from gatlab_api.problems import add_error_handlers, problems
+from gatlab_api.http.dependencies import authenticate
+from gatlab_api.http.documentation import DESCRIPTION, document_schemas
+from gatlab_api.http.guard import Guard
+from gatlab_api.http.monitoring import Metrics, Observer
+from gatlab_api.http.problems import add_error_handlers, problems
 from gatlab_api.routes import datasets, experiments, figures, jobs, operations, results
 from gatlab_api.service import Service
 from gatlab_store.settings import Settings

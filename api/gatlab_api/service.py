@@ -4,7 +4,7 @@ import ipaddress
 
 from fastapi import Request
 
-from gatlab_api.waiting import JobWatcher
+from gatlab_api.http.waiting import JobWatcher
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
 from gatlab_worker.reconciler import Reconciler

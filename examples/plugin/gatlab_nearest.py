@@ -1,11 +1,11 @@
 """Adds the model `nearest`, which attends most to the neighbours whose features are closest."""
 
 import numpy as np
+from gatcore.scores import DotScore, Head
 from pydantic import Field
 
 from gatcore.ansatz.draws import Draw
 from gatcore.ansatz.model import FixedModel, Rule
-from gatcore.scores import DotScore, Head
 
 
 class Nearest(FixedModel):

@@ -1,51 +1,54 @@
 """One trial's data, as a fixed-weight model sees it: a graph, labels, and one number z for each node."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gatcore import seeds
-from gatcore.arrays import Floats, Integers, Mask
-from gatcore.backends.interface import Backend
+from gatcore.arrays import Floats
 from gatcore.graphs import Graph
-from gatcore.records import ClassName
-from gatcore.specs.data import CsbmNoise
+from gatcore.kernels import load_backend
+from gatcore.kernels.interface import Backend
+from gatcore.model import Trial
+from gatcore.runtime import Runtime
+from gatcore.sources.csbm import Csbm
+from gatcore.sources.sample import Projection, Sample
+from gatcore.sources.source import Source
 
 MAX_PILOTS = 100
 
 
-def draw_labels(data: CsbmNoise, seed: int, trial: int) -> Integers:
-    """0 or 1 for each node. Nodes are exchangeable, so balanced classes need no shuffle."""
-    if data.labels == "balanced":
-        return (np.arange(data.n) >= data.n // 2).astype(np.int32)
-    return (seeds.generator(seed, trial, "labels").random(data.n) < 0.5).astype(np.int32)
-
-
-def draw_noise(nodes: int, seed: int, trial: int) -> Floats:
-    """The unit-normal noise of each node along μ."""
-    return seeds.generator(seed, trial, "features").standard_normal(nodes)
-
-
-@dataclass(eq=False)
 class Scene:
     """The part of a draw that the signal's strength leaves alone. Points that differ only there share it."""
 
-    backend: Backend
-    make_graph: Callable[[], Graph]
-    labels: Integers
-    """1 for the class +1, 0 for the class −1, and -1 where unlabelled."""
-    noise: Floats
-    class_names: Sequence[ClassName] = (0, 1)
-    scored: Mask | None = None
-    """The nodes that accuracy counts, where these are not all of them."""
-    make_pilot: Callable[[int], "Scene"] | None = None
-    _pilots: dict[int, "Scene"] = field(default_factory=dict)
+    def __init__(self, source: Source, seed: int, trial: int, runtime: Runtime, sample: Sample) -> None:
+        self._origin, self._sample = (source, seed, trial, runtime), sample
+        self._pilots: dict[int, Scene] = {}
+        two_classes, nodes = len(sample.class_names) == 2, len(sample.labels)
+        self.labels = sample.labels if two_classes else np.full(nodes, -1, np.int32)
+        """1 for the class +1, 0 for the class −1, and -1 where unlabelled."""
+        found = source.project(sample, seed, trial, runtime.load_dataset) if two_classes else None
+        self.has_features = found is not None
+        """Validation lets a scene without them through only for models that need nothing but the graph."""
+        self.projection = found or Projection(np.zeros(nodes), 0.0)
+        self.noise = self.projection.noise
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Scene":
+        if "scene" not in trial.shared:
+            trial.shared["scene"] = cls(
+                trial.point.data, trial.point.seed, trial.index, trial.runtime, trial.sample
+            )
+        scene: Scene = trial.shared["scene"]
+        return scene
+
+    @property
+    def graph(self) -> Graph:
+        return self._sample.graph
 
     @cached_property
-    def graph(self) -> Graph:
-        return self.make_graph()
+    def backend(self) -> Backend:
+        return load_backend(self._origin[-1])
 
     @cached_property
     def signs(self) -> Floats:
@@ -59,10 +62,13 @@ class Scene:
 
     def pilot(self, index: int) -> "Scene":
         """An independent scene from the same distribution, which no trial is scored on."""
-        if self.make_pilot is None:
-            raise ValueError("only random graphs have pilot draws")
+        source, seed, trial, runtime = self._origin
         if index not in self._pilots:
-            self._pilots[index] = self.make_pilot(index)
+            # Scored trials count up from 0, so pilots count down from -1.
+            pilot = -1 - trial * MAX_PILOTS - index
+            self._pilots[index] = Scene(
+                source, seed, pilot, runtime, source.draw(seed, pilot, runtime.load_dataset)
+            )
         return self._pilots[index]
 
 
@@ -73,8 +79,18 @@ class Draw:
     scene: Scene
     mean_norm: float
     """‖μ‖."""
-    csbm: CsbmNoise | None = None
-    """The law of the draw; None on a dataset."""
+    csbm: Csbm | None = None
+    """The law of the draw; None on any other source."""
+    sigma: float = 1.0
+    """What the scene's noise is multiplied by."""
+    heterophilous: bool = False
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Draw":
+        """Where the data leaves the signal open, the draw has none."""
+        data, scene = trial.point.data, Scene.of(trial)
+        mean_norm, sigma = data.scales(scene.projection)
+        return cls(scene, mean_norm, data if isinstance(data, Csbm) else None, sigma, data.heterophilous)
 
     @property
     def y(self) -> Floats:
@@ -87,7 +103,7 @@ class Draw:
         return self._combine(self.y, self.scene.noise)
 
     @property
-    def law(self) -> CsbmNoise:
+    def law(self) -> Csbm:
         """`csbm`, for a model that runs on nothing else."""
         if self.csbm is None:
             raise ValueError("a dataset has no p, q or sigma")
@@ -115,4 +131,4 @@ class Draw:
         return self.scene.backend.neighbour_sum(self.scene.graph, values[:, None])[:, 0]
 
     def _combine(self, signs: Floats, noise: Floats) -> Floats:
-        return self.mean_norm * signs + (self.csbm.sigma if self.csbm else 1.0) * noise
+        return self.mean_norm * signs + self.sigma * noise

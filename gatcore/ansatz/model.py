@@ -9,14 +9,16 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
+from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
 from gatcore.arrays import Floats, Integers
-from gatcore.backends.interface import Problem
-from gatcore.records import Metrics
-from gatcore.rows import Prediction
-from gatcore.scores import Head
-from gatcore.specs.data import CsbmNoise
-from gatcore.specs.section import DataSpec, ModelOptions
+from gatcore.kernels.interface import AttentionInput
+from gatcore.kernels.scores import Head
+from gatcore.model import Model, Point
+from gatcore.results.records import Metrics
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
+from gatcore.sources.source import Need
 
 
 def _not_vanishing(weight: float) -> float:
@@ -47,7 +49,7 @@ class Rule:
         if self.output is not None:
             return signed_margins(draw.y[rows], self.sign * self.output[rows])
         scene = draw.scene
-        outputs = scene.backend.outputs(Problem(scene.graph, scene.labels, draw.z, self.heads), rows)
+        outputs = scene.backend.outputs(AttentionInput(scene.graph, scene.labels, draw.z, self.heads), rows)
         return signed_margins(draw.y[rows], self.sign * outputs.mean(axis=0))
 
 
@@ -56,12 +58,17 @@ def signed_margins(y: Floats, output: Floats) -> Floats:
     return np.where((output == 0) & (y > 0), -np.finfo(np.float64).tiny, y * output)
 
 
-class FixedModel(ModelOptions):
-    """A model's options are its fields. Its module must import neither torch nor numba."""
+class FixedModel(Model):
+    """A model whose weights are written down, and not learnt. It must write `prepare`.
 
-    needs: ClassVar[Literal["graph", "features", "csbm"]] = "features"
-    """The least that it can run on: any graph, a labelled one with features, or the CSBM's known law."""
-    classifies_nodes: ClassVar[bool] = True
+    The fixed-weight models of a trial share one pass over the graph, so they are costed and run together.
+    """
+
+    needs: ClassVar[Need] = "features"
+    """The least that it can run on: any `graph`, the `features` of two classes, or the law of a `csbm`."""
+    varies_with_seed = False
+    told_in_advance: ClassVar[str] = ""
+    """What it knows that a trained model does not, which the rows of a `train` job then point out."""
 
     @property
     def head_count(self) -> int:
@@ -86,24 +93,48 @@ class FixedModel(ModelOptions):
         return math.inf
 
     @abstractmethod
-    def prepare(self, draw: Draw) -> Rule: ...
+    def prepare(self, draw: Draw) -> Rule:
+        """How the model classifies this draw."""
 
-    def check(self, data: DataSpec) -> None:
-        """Raises `FieldError` where an option does not suit the data."""
-
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         """Theory's value for each metric that has one."""
         return {}
 
-    def predict_threshold(self, data: CsbmNoise) -> Prediction | None:
+    def predict_threshold(self, data: Csbm) -> Prediction | None:
         """The κ at which theory expects the model to become perfect."""
         return None
+
+    def predict_signal_for(self, accuracy: float) -> Prediction | None:
+        """The κ at which theory expects the model to reach an accuracy below 1."""
+        return None
+
+    def predict_metrics(self, point: Point) -> dict[str, Prediction]:
+        data = point.data
+        if not isinstance(data, Csbm) or data.obstacle("csbm", None):
+            return {}
+        predictions = self.predict(data, data.signal)
+        if point.kind == "train" and "node_accuracy" in predictions:
+            # It learns nothing, so the test nodes are like all the others.
+            return {**predictions, "test_accuracy": predictions["node_accuracy"]}
+        return predictions
+
+    def advice_for_failure(self, point: Point) -> str:
+        sign = "the other sign, or " if "sign" in type(self).model_fields else ""
+        return f"Its weights are fixed, so try {sign}a trained model."
+
+    def notes_for_readers(self, point: Point) -> list[str]:
+        data = point.data
+        notes = theory.csbm_notes(data) if isinstance(data, Csbm) and not data.obstacle("csbm", None) else []
+        if point.kind == "train" and self.told_in_advance:
+            notes.append(f"This model is told {self.told_in_advance}, so it is a ceiling and not a rival.")
+        return notes
 
 
 class BayesRule(FixedModel):
     """A rule that knows the CSBM's law, and sums over neighbours without attending."""
 
     needs = "csbm"
+    told_in_advance = "the law of the data"
 
     @property
     def head_count(self) -> int:
@@ -127,9 +158,18 @@ class SignedModel(FixedModel):
         # Python holds True equal to 1, so the literal alone would let it in.
         return str(value) if isinstance(value, bool) else value
 
-    def sign_for(self, csbm: CsbmNoise | None) -> int:
+    def sign_for(self, csbm: Draw | Csbm | None) -> int:
+        """The sign s on a draw, or on a law."""
         return natural_sign(csbm) if self.sign == "auto" else self.sign
 
 
-def natural_sign(csbm: CsbmNoise | None) -> int:
-    return -1 if csbm and csbm.p < csbm.q else 1
+class ConjecturedModel(SignedModel):
+    """An attention model that Conjecture 11 covers."""
+
+    def predict_threshold(self, data: Csbm) -> Prediction:
+        scale = theory.threshold_scale(data.n, data.p, data.q)
+        return {"value": scale, "kind": "conjecture", "source": "Conjecture 11"}
+
+
+def natural_sign(data: Draw | Csbm | None) -> int:
+    return -1 if data and data.heterophilous else 1

@@ -3,8 +3,7 @@
 import math
 from statistics import NormalDist
 
-from gatcore.rows import Prediction
-from gatcore.specs.data import CsbmNoise
+from gatcore.sources.csbm import Csbm
 
 
 def normal_tail(x: float) -> float:
@@ -46,12 +45,12 @@ def uniform_gamma(n: float, p: float, q: float) -> float:
     return 1 / (1 + n * (p + q) / 2)
 
 
-def edge_bias(data: CsbmNoise) -> float:
+def edge_bias(data: Csbm) -> float:
     """Γ = (p − q)/(p + q): how much likelier an edge is to join equal labels than unequal ones."""
     return (data.p - data.q) / (data.p + data.q) if data.p + data.q else 0.0
 
 
-def convolution_accuracy(data: CsbmNoise, kappa: float) -> float | None:
+def convolution_accuracy(data: Csbm, kappa: float) -> float | None:
     """The normal approximation for plain averaging, which covers balanced classes with p ≥ q."""
     if data.labels != "balanced" or data.p < data.q:
         return None
@@ -60,19 +59,15 @@ def convolution_accuracy(data: CsbmNoise, kappa: float) -> float | None:
     return normal_cdf(kappa * (1 + same * p - other * q) / math.sqrt(variance))
 
 
-def conjectured_threshold(data: CsbmNoise) -> Prediction:
-    return {"value": threshold_scale(data.n, data.p, data.q), "kind": "conjecture", "source": "Conjecture 11"}
-
-
 def density_floor(n: int) -> float:
     return math.log(n) ** 2 / n
 
 
-def graph_reveals_labels(data: CsbmNoise) -> bool:
+def graph_reveals_labels(data: Csbm) -> bool:
     return abs(math.sqrt(data.p) - math.sqrt(data.q)) > math.sqrt(2 * math.log(data.n) / data.n)
 
 
-def csbm_notes(data: CsbmNoise) -> list[str]:
+def csbm_notes(data: Csbm) -> list[str]:
     notes = []
     if min(data.p, data.q) < density_floor(data.n):
         notes.append("p or q is below log²n / n, the density that the theorems assume.")

@@ -16,7 +16,7 @@ UPSTREAM = {
 }
 
 
-class Entry(NamedTuple):
+class PublicGraph(NamedTuple):
     collection: str
     files: list[str]
 
@@ -27,18 +27,18 @@ _HETEROPHILOUS = (
 )
 CATALOGUE = {
     **{
-        name: Entry("planetoid", [f"ind.{name}.{part}" for part in PLANETOID_PARTS])
+        name: PublicGraph("planetoid", [f"ind.{name}.{part}" for part in PLANETOID_PARTS])
         for name in ("cora", "citeseer", "pubmed")
     },
     **{
-        f"amazon_{goods}": Entry("gnn-benchmark", [f"amazon_electronics_{goods}.npz"])
+        f"amazon_{goods}": PublicGraph("gnn-benchmark", [f"amazon_electronics_{goods}.npz"])
         for goods in ("photo", "computers")
     },
-    **{name: Entry("heterophilous", [f"{name}.npz"]) for name in _HETEROPHILOUS},
+    **{name: PublicGraph("heterophilous", [f"{name}.npz"]) for name in _HETEROPHILOUS},
 }
 
 
-def find_entry(name: str) -> Entry:
+def find_entry(name: str) -> PublicGraph:
     """Papers write `Roman-empire` and files `roman_empire`; both will do."""
     entry = CATALOGUE.get(name.lower().replace("-", "_"))
     if entry is None:

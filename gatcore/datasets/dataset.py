@@ -40,10 +40,14 @@ class DatasetFacts:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A real graph in memory, as `read` and `load_named` return it."""
+
     node_ids: NDArray[Any]
     """The user's own name for each node, as text."""
     graph: CsrGraph
+    """Node i attends to the nodes `graph.indices[graph.indptr[i]:graph.indptr[i + 1]]`."""
     directed: bool
+    """If false, the graph lists each edge in both directions."""
     features: Any
     """Shape (nodes, features), perhaps with no column, in float32.
 
@@ -52,11 +56,13 @@ class Dataset:
     labels: Integers
     """An index into `class_names`, or -1 for an unlabelled node."""
     class_names: list[str]
+    """The classes, as the files name them."""
     splits: NDArray[np.int8]
     """Shape (splits, nodes), perhaps with no row: 0 train, 1 validation, 2 test, -1 none."""
 
     @cached_property
     def facts(self) -> DatasetFacts:
+        """The counts of its nodes, edges, features, classes and splits."""
         labelled = self.labels[self.labels >= 0]
         trained = np.unique(labelled)
         for parts in self.splits:

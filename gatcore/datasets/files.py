@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from gatcore.datasets.dataset import Dataset
-from gatcore.datasets.draft import Draft, Imported, finish
-from gatcore.datasets.gml import read_gml
-from gatcore.datasets.graphml import read_graphml
-from gatcore.datasets.npz import read_npz
 from gatcore.datasets.options import ImportOptions
-from gatcore.datasets.source import Source
-from gatcore.datasets.tables.reader import read_tables
+from gatcore.datasets.readers.draft import Draft, Imported, finish
+from gatcore.datasets.readers.gml import read_gml
+from gatcore.datasets.readers.graphml import read_graphml
+from gatcore.datasets.readers.input_file import InputFile
+from gatcore.datasets.readers.npz import read_npz
+from gatcore.datasets.readers.tables.reader import read_tables
 from gatcore.errors import dataset_error
 from gatcore.limits import Limits
 
@@ -27,20 +27,22 @@ def read(
 ) -> Dataset:
     """Read one `file` (npz, GraphML, GML or an edge table), or the tables `nodes` and `edges`.
 
-    The options are those of `ImportOptions`, such as `directed` and `label_column`.
+    The options are those of an upload, such as `directed` and `label_column`.
     Raises `DatasetError`, with the file, line and value, for input that is wrong or ambiguous.
     """
     paths = {"file": file, "nodes": nodes, "edges": edges}
-    sources = {role: Source(Path(path), Path(path).name) for role, path in paths.items() if path is not None}
+    sources = {
+        role: InputFile(Path(path), Path(path).name) for role, path in paths.items() if path is not None
+    }
     return import_files(sources, ImportOptions(**options), limits or Limits()).dataset
 
 
-def import_files(sources: dict[str, Source], options: ImportOptions, limits: Limits) -> Imported:
+def import_files(sources: dict[str, InputFile], options: ImportOptions, limits: Limits) -> Imported:
     """`sources` has the keys `file`, or `edges`, or `nodes` and `edges`."""
     return finish(_read(sources, options, limits), options.directed)
 
 
-def _read(sources: dict[str, Source], options: ImportOptions, limits: Limits) -> Draft:
+def _read(sources: dict[str, InputFile], options: ImportOptions, limits: Limits) -> Draft:
     if set(sources) not in ({"file"}, {"edges"}, {"nodes", "edges"}):
         raise dataset_error("give one `file`, or the tables `nodes` and `edges`, or `edges` alone")
     kinds = {source: source.identify(limits) for source in sources.values()}

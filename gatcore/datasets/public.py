@@ -7,11 +7,11 @@ import pooch
 
 from gatcore.datasets.catalogue import UPSTREAM, find_entry
 from gatcore.datasets.dataset import Dataset
-from gatcore.datasets.draft import Imported, finish
-from gatcore.datasets.npz import read_npz
 from gatcore.datasets.options import ImportOptions
-from gatcore.datasets.planetoid import read_planetoid
-from gatcore.datasets.source import Source
+from gatcore.datasets.readers.draft import Imported, finish
+from gatcore.datasets.readers.input_file import InputFile
+from gatcore.datasets.readers.npz import read_npz
+from gatcore.datasets.readers.planetoid import read_planetoid
 from gatcore.errors import DatasetError, dataset_error
 from gatcore.limits import Limits, setting
 
@@ -33,7 +33,7 @@ def import_named(name: str, mirror: str | None, downloads: Path, limits: Limits)
     paths = [_obtain(entry.collection, file, mirror, downloads) for file in entry.files]
     if entry.collection == "planetoid":
         return finish(read_planetoid(paths), directed=False)
-    return finish(read_npz(Source(paths[0], paths[0].name), ImportOptions(), limits), directed=False)
+    return finish(read_npz(InputFile(paths[0], paths[0].name), ImportOptions(), limits), directed=False)
 
 
 def _obtain(collection: str, file: str, mirror: str | None, downloads: Path) -> Path:

@@ -1,7 +1,6 @@
 """A job's figures, as pure functions of its resolved spec and its rows.
 
-Rows come in sweep order and may be partial. They are read once and only as far as needed, so they
-may be streamed. Listing reads the first few points and does not load matplotlib.
+Rows come in sweep order and may be partial. They may be streamed. Listing does not load matplotlib.
 """
 
 from collections.abc import Iterable
@@ -9,9 +8,9 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from gatcore.figures.catalogue import catalogue, peek
-from gatcore.plan import Plan
-from gatcore.rows import AttentionRow, ResultRow
+from gatcore.experiments.plan import Plan
+from gatcore.figures.catalogue import catalogue
+from gatcore.results.rows import AttentionRow, ResultRow
 
 Format = Literal["svg", "png", "pdf"]
 
@@ -30,7 +29,7 @@ def list_figures(
     spec: dict[str, Any], results: Iterable[ResultRow], attention: Iterable[AttentionRow]
 ) -> list[FigureRow]:
     """The figures that these rows support, the most telling first. Empty until a trial has finished."""
-    entries = catalogue(Plan.load(spec), peek(results)[0], peek(attention)[0])
+    entries = catalogue(Plan.load(spec), results, attention)
     return [{"name": entry.name, "title": entry.title} for entry in entries]
 
 
@@ -40,14 +39,20 @@ def render(
     spec: dict[str, Any],
     results: Iterable[ResultRow],
     attention: Iterable[AttentionRow],
+    *,
+    listed_from: tuple[Iterable[ResultRow], Iterable[AttentionRow]] | None = None,
 ) -> bytes:
-    """One figure as a file. The same rows give the same bytes. Threads take turns."""
+    """One figure as a file. The same rows give the same bytes. Threads take turns.
+
+    `listed_from` holds the rows that `list_figures` was given. With it, `results` and `attention` are read
+    once and are never held in memory.
+    """
     from gatcore.figures.drawing import draw
 
     plan = Plan.load(spec)
-    first_results, results = peek(results)
-    first_attention, attention = peek(attention)
-    entries = {entry.name: entry for entry in catalogue(plan, first_results, first_attention)}
+    if listed_from is None:
+        listed_from = results, attention = list(results), list(attention)
+    entries = {entry.name: entry for entry in catalogue(plan, *listed_from)}
     if name not in entries:
         raise UnknownFigureError(
             f"there is no figure {name!r}; there are: {', '.join(entries) or 'none yet'}"

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from gatcore.figures.catalogue import Entry
+from gatcore.figures.catalogue import FigureEntry
 from gatcore.figures.grid import Cell
 from gatcore.figures.lines import MAX_PANELS, POSITIVE, Chart, draw_charts
 from gatcore.figures.palette import CLASS_PAIRS, INTER, INTRA, UNIFORM, Look
@@ -14,8 +14,8 @@ from gatcore.figures.series import Series
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
 from gatcore.figures.text import plain
-from gatcore.rows import AttentionRow, Group
-from gatcore.summaries import mean_and_std
+from gatcore.results.attention import mean_and_std
+from gatcore.results.rows import AttentionRow, Group
 
 GROUPS = {"intra": ("Intra-class", INTRA), "inter": ("Inter-class", INTER)}
 
@@ -64,7 +64,7 @@ def pool(groups: Iterable[Group]) -> tuple[float | None, float | None]:
     return mean_and_std([count, total, squares])
 
 
-def draw_gamma(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+def draw_gamma(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     panels: dict[int, GammaPanel] = defaultdict(lambda: GammaPanel(subject))
     for cell, layer, heads in _layers(subject, entry.model):
         for name, (label, look) in GROUPS.items():
@@ -75,14 +75,14 @@ def draw_gamma(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             if row["model"] == entry.model and (prediction := row["theory"].get(f"gamma_{name}_mean")):
                 panels[min(panels)].series(label, look).predict(subject.grid.cell(row["point"]), prediction)
     sheet.note("Mean ± one standard deviation over the edges of all heads and trials.")
-    _explain_groups(sheet, subject)
+    sheet.note(subject.source.attention_caveat)
     charts = [
         panel.chart(f"Layer {layer}" if len(panels) > 1 else "") for layer, panel in sorted(panels.items())
     ]
     draw_charts(sheet, subject, charts)
 
 
-def draw_heads(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+def draw_heads(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     panels: dict[tuple[int, int], GammaPanel] = {}
     heads = set()
     for row in subject.attention_of(entry.model):
@@ -97,7 +97,7 @@ def draw_heads(sheet: Sheet, subject: Subject, entry: Entry) -> None:
     sheet.note(
         "Mean ± one standard deviation over edges. An arrow runs from the source's class to the target's."
     )
-    _explain_groups(sheet, subject)
+    sheet.note(subject.source.attention_caveat)
     sheet.note_omitted(len(panels), len(heads), "heads")
     layered = len({layer for layer, _ in panels}) > 1
     draw_charts(
@@ -107,14 +107,6 @@ def draw_heads(sheet: Sheet, subject: Subject, entry: Entry) -> None:
 
 def head_label(layer: int, head: int, layered: bool) -> str:
     return f"Layer {layer}, head {head}" if layered else f"Head {head}"
-
-
-def _explain_groups(sheet: Sheet, subject: Subject) -> None:
-    source = subject.plan.spec["data"]["source"]
-    if source == "dictionary_lookup":
-        sheet.note("A node's class is its attribute, so intra-class edges join a query to its own key.")
-    elif source != "csbm":
-        sheet.note("Degrees vary, so groups differ even under uniform attention; γ·|Nᵢ| allows for that.")
 
 
 def _layers(subject: Subject, model: str) -> Iterator[tuple[Cell, int, list[AttentionRow]]]:

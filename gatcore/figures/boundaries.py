@@ -12,7 +12,7 @@ from gatcore.arrays import Floats
 from gatcore.figures.grid import Cell, spread
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
-from gatcore.specs.data import Csbm, CsbmNoise
+from gatcore.sources.csbm import Csbm
 
 COLOUR = "#222222"
 # Resolving a point is slow, and the margins are smooth.
@@ -22,7 +22,7 @@ SAMPLES = 16
 class Boundary(NamedTuple):
     label: str
     dashes: Literal[":", "-."]
-    margin: Callable[[CsbmNoise], float]
+    margin: Callable[[Csbm], float]
     """Changes sign at the boundary."""
 
 
@@ -30,7 +30,7 @@ BOUNDARIES = [
     Boundary(
         "Regime boundary, κ = √(2 log n)",
         ":",
-        lambda data: data.signal - easy_regime_kappa(data.n) if isinstance(data, Csbm) else 0.0,
+        lambda data: data.signal - easy_regime_kappa(data.n) if data.has_signal else 0.0,
     ),
     Boundary("p = q", "-.", lambda data: data.p - data.q),
 ]
@@ -40,16 +40,14 @@ def mark_boundaries(sheet: Sheet, panels: list[Axes], subject: Subject, rest: Ce
     """Mark panels that show the slice `rest`: a line across one dimension, or a contour over two."""
     grid = subject.grid
     drawn = grid.dimensions[: len(grid.dimensions) - len(rest)]
-    if not all(it.numeric for it in drawn) or not isinstance(subject.plan.point(0).data, CsbmNoise):
+    if not all(it.numeric for it in drawn) or not isinstance(subject.plan.point(0).data, Csbm):
         return
     places = [spread(len(dimension.values), SAMPLES) for dimension in drawn]
     positions = [dimension.positions[sample] for dimension, sample in zip(drawn, places, strict=True)]
     cells = np.stack(np.meshgrid(*places), axis=-1)
     sources = [subject.plan.point(grid.index((*cell, *rest))).data for cell in cells.reshape(-1, len(drawn))]
     for label, dashes, margin in BOUNDARIES:
-        margins = np.reshape(
-            [margin(data) for data in sources if isinstance(data, CsbmNoise)], cells.shape[:-1]
-        )
+        margins = np.reshape([margin(data) for data in sources if isinstance(data, Csbm)], cells.shape[:-1])
         if not margins.min() < 0 < margins.max():
             continue
         sheet.key(label, Line2D([], [], color=COLOUR, linestyle=dashes, linewidth=1))

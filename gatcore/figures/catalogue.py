@@ -2,55 +2,55 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Literal
 
+from gatcore.experiments.plan import Plan
 from gatcore.figures.grid import Grid
-from gatcore.plan import Plan
-from gatcore.rows import AttentionRow, ResultRow
+from gatcore.results.metrics import main_metric
+from gatcore.results.rows import AttentionRow, ResultRow
 
-Row = TypeVar("Row", ResultRow, AttentionRow)
 Drawing = Literal[
     "metrics", "difference", "phase", "winner", "curves", "lookup", "gamma", "heads", "histogram", "classes"
 ]
 
-# More than one point, because every trial of the first may have diverged.
-PEEKED_POINTS = 8
-
 
 @dataclass(frozen=True)
-class Entry:
+class FigureEntry:
     name: str
     title: str
     drawing: Drawing
     metrics: Sequence[str] = ()
     model: str = ""
 
+    def draws(self, row: ResultRow) -> bool:
+        """Whether the row's model is in the figure."""
+        if self.metrics:
+            return any(metric in row["metrics"] for metric in self.metrics)
+        return "curves" in row if self.drawing == "curves" else self.model in ("", row["model"])
+
 
 METRIC_FIGURES = [
-    Entry("kappa-star", "Signal needed to succeed", "metrics", ["kappa_star"]),
-    Entry("kappa-ratio", "Threshold against the conjectured scale", "metrics", ["kappa_ratio"]),
-    Entry("test-accuracy", "Test accuracy", "metrics", ["test_accuracy"]),
-    Entry("node-accuracy", "Node accuracy", "metrics", ["node_accuracy"]),
-    Entry(
+    FigureEntry("kappa-star", "Signal needed to succeed", "metrics", ["kappa_star"]),
+    FigureEntry("kappa-ratio", "Threshold against the conjectured scale", "metrics", ["kappa_ratio"]),
+    FigureEntry("test-accuracy", "Test accuracy", "metrics", ["test_accuracy"]),
+    FigureEntry("node-accuracy", "Node accuracy", "metrics", ["node_accuracy"]),
+    FigureEntry(
         "edge-accuracy",
         "Edge accuracy",
         "metrics",
         ["edge_accuracy_intra", "edge_accuracy_inter", "edge_auc"],
     ),
-    Entry("perfect", "Perfect classification", "metrics", ["perfect"]),
-    Entry("overlap", "Overlap with the labels", "metrics", ["overlap"]),
-    Entry("fit", "Training and validation accuracy", "metrics", ["train_accuracy", "val_accuracy"]),
-    Entry(
+    FigureEntry("perfect", "Perfect classification", "metrics", ["perfect"]),
+    FigureEntry("overlap", "Overlap with the labels", "metrics", ["overlap"]),
+    FigureEntry("fit", "Training and validation accuracy", "metrics", ["train_accuracy", "val_accuracy"]),
+    FigureEntry(
         "balanced", "Scores that allow for class sizes", "metrics", ["test_balanced_accuracy", "test_roc_auc"]
     ),
-    Entry("rank-reversals", "Static or dynamic attention", "metrics", ["rank_reversals"]),
-    Entry("uniformity", "How uniform attention is", "metrics", ["entropy", "uniform_share"]),
+    FigureEntry("rank-reversals", "Static or dynamic attention", "metrics", ["rank_reversals"]),
+    FigureEntry("uniformity", "How uniform attention is", "metrics", ["entropy", "uniform_share"]),
 ]
-HEADLINE_METRICS = ["kappa_star", "test_accuracy", "node_accuracy"]
-THRESHOLD_METRICS = ["kappa_star", "kappa_ratio"]
-"""Judged by their medians, and the lowest is best."""
+"""Metrics that share a figure, in the order of the figures. Any other gets one of its own."""
 
 MODEL_FIGURES: dict[Drawing, str] = {
     "gamma": "Attention within and across classes",
@@ -60,52 +60,64 @@ MODEL_FIGURES: dict[Drawing, str] = {
 }
 
 
-def peek(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:
-    """The rows of the first few points, and all the rows again."""
-    rest = iter(rows)
-    first: list[Row] = []
-    points = 0
-    for row in rest:
-        points += not first or row["point"] != first[-1]["point"]
-        first.append(row)
-        if points > PEEKED_POINTS:
-            break
-    return first, chain(first, rest)
-
-
-def catalogue(plan: Plan, results: list[ResultRow], attention: list[AttentionRow]) -> list[Entry]:
-    """The figures of a job whose rows begin like these."""
-    measured = {
-        metric for row in results for metric, statistic in row["metrics"].items() if statistic is not None
-    }
-    headline = next((metric for metric in HEADLINE_METRICS if metric in measured), None)
-    plots = [entry for entry in METRIC_FIGURES if measured.intersection(entry.metrics)]
+def catalogue(
+    plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+) -> list[FigureEntry]:
+    """The figures that these rows support, in whatever order the rows come."""
+    measured: set[str] = set()
+    paired: set[str] = set()
+    attending: set[str] = set()
+    has_curves = has_matrices = False
+    for row in results:
+        measured.update(metric for metric, statistic in row["metrics"].items() if statistic is not None)
+        paired.update(row["difference"]["metrics"] if "difference" in row else ())
+        has_curves |= "curves" in row
+    for head in attention:
+        has_matrices |= "matrix" in head
+        if head["by_class"]:
+            attending.add(head["model"])
+    headline = main_metric(measured, plan.metric)
+    plots = [
+        replace(entry, metrics=sorted(entry.metrics, key=lambda metric: metric != headline))
+        for entry in _metric_figures(plan, headline)
+        if measured.intersection(entry.metrics)
+    ]
+    plots.sort(key=lambda entry: headline not in entry.metrics)
     entries = plots[:1]
     if headline and len(Grid(plan).dimensions) > 1:
-        entries.insert(0, Entry("phase", "Phase diagram of each model", "phase", [headline]))
+        entries.insert(0, FigureEntry("phase", "Phase diagram of each model", "phase", [headline]))
         if len(plan.model_names) > 1:
-            entries.insert(0, Entry("winner", "Which model wins", "winner", [headline]))
-    if any("matrix" in row for row in attention):
-        entries.append(Entry("lookup", "Which key each query attends to", "lookup"))
-    if headline and any(row["difference"]["metrics"].get(headline) for row in results if "difference" in row):
+            entries.insert(0, FigureEntry("winner", "Which model wins", "winner", [headline]))
+    if has_matrices:
+        entries.append(FigureEntry("lookup", "Which key each query attends to", "lookup"))
+    if headline and headline in paired:
         entries.append(
-            Entry("difference", f"Paired difference from {plan.baseline}", "difference", [headline])
+            FigureEntry("difference", f"Paired difference from {plan.baseline}", "difference", [headline])
         )
-    if any("curves" in row for row in results):
-        entries.append(Entry("learning-curves", "Learning curves", "curves"))
-    return entries + plots[1:] + list(_model_figures(plan, attention))
+    if has_curves:
+        entries.append(FigureEntry("learning-curves", "Learning curves", "curves"))
+    return entries + plots[1:] + list(_model_figures(plan, attending))
 
 
-def _model_figures(plan: Plan, attention: list[AttentionRow]) -> Iterator[Entry]:
-    attending = {row["model"] for row in attention if row["by_class"]}
+def _metric_figures(plan: Plan, headline: str | None) -> Iterator[FigureEntry]:
+    yield from METRIC_FIGURES
+    grouped = {name for entry in METRIC_FIGURES for name in entry.metrics}
+    for position, (name, metric) in enumerate(plan.metrics.items()):
+        if (metric.plotted or name == headline) and name not in grouped:
+            yield FigureEntry(f"metric-{_slug(name, position)}", metric.label, "metrics", [name])
+
+
+def _model_figures(plan: Plan, attending: set[str]) -> Iterator[FigureEntry]:
     for drawing, title in MODEL_FIGURES.items():
         for position, model in enumerate(plan.model_names, start=1):
             if model in attending:
-                yield Entry(f"{drawing}-{_slug(model, position)}", f"{title}: {model}", drawing, model=model)
+                yield FigureEntry(
+                    f"{drawing}-{_slug(model, position)}", f"{title}: {model}", drawing, model=model
+                )
 
 
-def _slug(model: str, position: int) -> str:
-    """Fit for a URL and a file name. Only altered names start with a digit, so no two models share one."""
-    if re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", model):
-        return model
-    return "-".join([str(position), *re.findall(r"[a-z0-9_]+", model.lower())])[:40]
+def _slug(name: str, position: int) -> str:
+    """Fit for a URL and a file name. Only altered names start with a digit, so no two names share one."""
+    if re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name):
+        return name
+    return "-".join([str(position), *re.findall(r"[a-z0-9_]+", name.lower())])[:40]

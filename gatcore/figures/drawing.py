@@ -8,15 +8,15 @@ from typing import Any
 
 import matplotlib.style
 
+from gatcore.experiments.plan import Plan
 from gatcore.figures import attention, maps, metrics, snapshots, winners
-from gatcore.figures.catalogue import Drawing, Entry
+from gatcore.figures.catalogue import Drawing, FigureEntry
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
 from gatcore.figures.text import plain
-from gatcore.plan import Plan
-from gatcore.rows import AttentionRow, ResultRow
+from gatcore.results.rows import AttentionRow, ResultRow
 
-DRAWINGS: dict[Drawing, Callable[[Sheet, Subject, Entry], None]] = {
+DRAWINGS: dict[Drawing, Callable[[Sheet, Subject, FigureEntry], None]] = {
     "metrics": metrics.draw_metrics,
     "difference": metrics.draw_difference,
     "phase": maps.draw_phase,
@@ -60,6 +60,7 @@ STYLE: dict[str, Any] = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "gatlab",
 }
+LONGEST_REMARK = 700
 WITHOUT_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 # matplotlib reads its style from one global table, until the last stroke is saved.
@@ -74,16 +75,21 @@ def styled() -> Iterator[None]:
 
 
 def draw(
-    entry: Entry, format: str, plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+    entry: FigureEntry,
+    format: str,
+    plan: Plan,
+    results: Iterable[ResultRow],
+    attention: Iterable[AttentionRow],
 ) -> bytes:
-    subject = Subject(plan, results, attention)
+    subject = Subject(plan, entry, results, attention)
     file = io.BytesIO()
     with styled():
         sheet = Sheet()
         DRAWINGS[entry.drawing](sheet, subject, entry)
-        caption = subject.caption()
-        for note in subject.notes():
-            sheet.note(plain(note, 300))
+        caption, remarks = subject.caption(), subject.remarks
+        for sentence in remarks.coverage():
+            sheet.note(plain(sentence, LONGEST_REMARK))
+        sheet.warnings += [plain(note, LONGEST_REMARK) for note in (*remarks.notes(), *remarks.lost_trials())]
         figure = sheet.finish(plain(entry.title, 68), caption)
         figure.savefig(file, format=format, metadata=WITHOUT_DATE[format])
     return file.getvalue()

@@ -4,13 +4,15 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
 from gatcore.arrays import Floats, Mask
-from gatcore.figures.text import setting_label
-from gatcore.plan import Plan
+from gatcore.experiments.plan import Plan
+from gatcore.figures.text import field_label, value_labels
 
 Array = TypeVar("Array", Floats, Mask)
 Cell = tuple[int, ...]
@@ -30,6 +32,10 @@ class Dimension:
     @property
     def positions(self) -> Floats:
         return np.array(range(len(self.values)) if self.scale == "ordinal" else self.values, dtype=float)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return value_labels(self.values)
 
     @property
     def axis_scale(self) -> str:
@@ -71,11 +77,22 @@ class Grid:
         shape = self.shape[drawn:]
         return [tuple(map(int, np.unravel_index(flat, shape))) for flat in spread(math.prod(shape), most)]
 
+    def lattice(self, most: int) -> list[int]:
+        """Up to `most` points of the plan, spread evenly over the values of every dimension."""
+        counts = [1] * len(self.shape)
+        while growing := [
+            at
+            for at, count in enumerate(counts)
+            if count < self.shape[at] and math.prod(counts) // count * (count + 1) <= most
+        ]:
+            counts[min(growing, key=counts.__getitem__)] += 1
+        return sorted(map(self.index, product(*map(spread, self.shape, counts))))
+
     def label(self, places: Cell) -> str:
         """Names a cell, or a slice, which is the end of a cell."""
         dimensions = self.dimensions[len(self.dimensions) - len(places) :]
         pairs = zip(dimensions, places, strict=True)
-        return ", ".join(setting_label(dimension.path, dimension.values[place]) for dimension, place in pairs)
+        return ", ".join(f"{field_label(it.path)} = {it.labels[place]}" for it, place in pairs)
 
 
 def in_slice(values: Array, rest: Cell) -> Array:

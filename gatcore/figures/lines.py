@@ -16,7 +16,7 @@ from gatcore.figures.palette import Look, shade
 from gatcore.figures.series import Series
 from gatcore.figures.sheet import Sheet, mark_empty, name_ticks, show_dimension, use_log_ticks
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import number_label, panel_title
+from gatcore.figures.text import number_labels, panel_title
 
 MAX_PANELS = 18
 MAX_SLICES = 6
@@ -100,7 +100,7 @@ class _Panel:
             if self.across:
                 self.sheet.key(series.label, Line2D([], [], **style))
             elif len(chart.series) <= MAX_ANNOTATED_SERIES and np.isfinite(value[0]):
-                axes.annotate(number_label(float(f"{value[0]:.3g}")), (x[0], value[0]), **_BESIDE)
+                axes.annotate(number_labels([value[0]], 3)[0], (x[0], value[0]), **_BESIDE)
             for end in self._interval(series):
                 shown = np.isfinite(end) & (end > 0 if chart.log else True)
                 axes.update_datalim(np.column_stack([x, end])[shown])

@@ -11,13 +11,13 @@ from matplotlib.path import Path
 
 from gatcore.arrays import Floats, Mask
 from gatcore.figures.boundaries import mark_boundaries
-from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
+from gatcore.figures.catalogue import FigureEntry
 from gatcore.figures.grid import Cell, Dimension, Grid, in_slice
 from gatcore.figures.palette import ColourScale
-from gatcore.figures.series import Measurements
+from gatcore.figures.series import PROVISIONAL, Measurements
 from gatcore.figures.sheet import Sheet, show_dimension
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import metric_label, panel_title
+from gatcore.figures.text import panel_title, plain
 
 MAX_SLICES = 4
 MAX_PANELS = 16
@@ -58,12 +58,14 @@ def plane_slices(sheet: Sheet, subject: Subject, most: int) -> list[Cell]:
     return slices
 
 
-def draw_phase(sheet: Sheet, subject: Subject, entry: Entry) -> None:
-    (metric,) = entry.metrics
-    models = list(Measurements(subject, [metric]).metrics[metric].values())
+def draw_phase(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
+    metric = subject.metric(entry.metrics[0])
+    found = Measurements(subject, entry.metrics)
+    models = list(found.metrics[metric.name].values())
+    sheet.note(PROVISIONAL if found.provisional else "")
     slices = plane_slices(sheet, subject, min(MAX_SLICES, max(1, MAX_PANELS // len(models))))
-    log = metric in THRESHOLD_METRICS
-    colours = _colour_scale(np.array([model.value for model in models]), log)
+    log = metric.centre == "median"
+    colours = _colour_scale(np.array([model.value for model in models]), log, metric.better == "lower")
     panels = sheet.panels(
         len(models) * len(slices), len(models) if min(len(slices), len(models)) > 1 else None
     )
@@ -75,16 +77,18 @@ def draw_phase(sheet: Sheet, subject: Subject, entry: Entry) -> None:
             if np.isinf(values).any():
                 plane.fill(np.isinf(values), "Above the range searched", CENSORED)
         mark_boundaries(sheet, row_panels, subject, rest)
-    sheet.colour_bar(colours, panels, metric_label(metric), log=log)
+    sheet.colour_bar(colours, panels, plain(metric.axis_label, 60), log=log)
 
 
-def _colour_scale(values: Floats, log: bool) -> ColourScale:
-    """Brighter is better: a higher accuracy, or a lower threshold."""
+def _colour_scale(values: Floats, log: bool, lower_is_better: bool) -> ColourScale:
+    """Brighter is better."""
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (1.0, 1.0)
     if low == high:
-        low, high = (low / 2, high * 2) if log else (0, 1)
-    return ColourScale((LogNorm if log else Normalize)(low, high), "viridis_r" if log else "viridis")
+        low, high = (low / 2, high * 2) if log else (min(low, 0), max(high, 1))
+    return ColourScale(
+        (LogNorm if log else Normalize)(low, high), "viridis_r" if lower_is_better else "viridis"
+    )
 
 
 def _edges(dimension: Dimension) -> Floats:

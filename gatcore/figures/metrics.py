@@ -1,42 +1,47 @@
 """Each model's metrics over the sweep, and their paired differences from a baseline."""
 
-from gatcore.figures.catalogue import THRESHOLD_METRICS, Entry
-from gatcore.figures.lines import POSITIVE, SHARE, Chart, draw_charts
-from gatcore.figures.series import Measurements
+from gatcore.figures.catalogue import FigureEntry
+from gatcore.figures.lines import SHARE, Chart, draw_charts
+from gatcore.figures.series import PROVISIONAL, Measurements
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import metric_label
+from gatcore.figures.text import plain
+from gatcore.results.metrics import Rate
 
 
-def draw_metrics(sheet: Sheet, subject: Subject, entry: Entry) -> None:
+def draw_metrics(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     found = Measurements(subject, entry.metrics)
-    threshold = entry.metrics[0] in THRESHOLD_METRICS
-    bounds = POSITIVE if threshold else SHARE
+    metrics = [subject.metric(name) for name in entry.metrics]
+    threshold = metrics[0].centre == "median"
     charts = [
         Chart(
-            metric_label(metric),
+            plain(metric.axis_label, 60),
             list(by_model.values()),
             log=threshold,
-            bounds=bounds,
-            bands=metric != "perfect",
+            bounds=(metric.low, metric.high),
+            bands=not isinstance(metric, Rate),
         )
-        for metric, by_model in found.metrics.items()
+        for metric, by_model in zip(metrics, found.metrics.values(), strict=True)
         if by_model
     ]
     if any((series.value > 0).any() for series in found.censored.values()):
         charts.append(Chart("Share of draws that never succeed", list(found.censored.values()), bounds=SHARE))
     if found.provisional:
-        sheet.note("Means stand in for medians until the job ends.")
-    elif subject.plan.trials > 1:
-        sheet.note(f"{'Medians' if threshold else 'Means'} over trials, with 95% intervals.")
+        sheet.note(PROVISIONAL)
+    elif subject.remarks.has_intervals:
+        centres = "Values" if subject.plan.trials == 1 else f"{metrics[0].centre.capitalize()}s over trials"
+        sheet.note(f"{centres}, with 95% intervals.")
     draw_charts(sheet, subject, charts)
 
 
-def draw_difference(sheet: Sheet, subject: Subject, entry: Entry) -> None:
-    (metric,) = entry.metrics
-    differences = Measurements(subject, [metric]).differences
-    quantity = "κ*" if metric in THRESHOLD_METRICS else metric_label(metric).lower()
-    sheet.note("Means of the difference on each trial's shared draw, with 95% intervals.")
-    if metric in THRESHOLD_METRICS:
-        sheet.note("A draw on which either model never succeeds has no difference.")
-    draw_charts(sheet, subject, [Chart(f"Difference in {quantity}", list(differences.values()), reference=0)])
+def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
+    found, quantity = Measurements(subject, entry.metrics), plain(subject.metric(entry.metrics[0]).phrase, 60)
+    intervals = ", with 95% intervals" * subject.remarks.has_intervals
+    sheet.note(f"Means of the difference on each trial's shared draw{intervals}.")
+    charts = [Chart(f"Mean difference in {quantity}", list(found.differences.values()), reference=0)]
+    if any((series.high > 0).any() for series in found.left_out.values()):
+        sheet.note(
+            "A trial in which either model never succeeds or diverges is left out of their difference."
+        )
+        charts.append(Chart("Share of trials left out", list(found.left_out.values()), bounds=SHARE))
+    draw_charts(sheet, subject, charts)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from matplotlib.colors import Normalize, to_hex, to_rgb
 
-from gatcore.specs.section import ModelOptions
+from gatcore.model import Model
 
 
 class Look(NamedTuple):
@@ -24,13 +24,16 @@ class ColourScale(NamedTuple):
 
 
 BY_TYPE = {
+    "majority": Look("#bbbbbb", "8"),
     "linear": Look("#808080", "s"),
     "mlp": Look("#808080", "s"),
     "gcn": Look("#0072b2", "o"),
+    "sage": Look("#44aa99", "^"),
     "gat": Look("#e69f00", "v"),
     "mlp_gat": Look("#009e73", "D"),
     "tuned_mlp_gat": Look("#009e73", "D"),
     "gatv2": Look("#aa3377", "p"),
+    "gate": Look("#ee6677", "H"),
     "oracle": Look("#d55e00", "*"),
     "cat": Look("#56b4e9", "h"),
     "lcat": Look("#56b4e9", "h"),
@@ -42,7 +45,7 @@ BY_TYPE = {
     "amp_bp": Look("#000000", "P"),
 }
 OWN_MODEL = Look("#cc79a7", "d")
-"""For `custom` scores and plug-ins."""
+"""For `custom` scores, plug-ins and users' layers."""
 
 VARIANT_MARKERS = "osDvpX<>"
 VARIANT_SHADES = [-0.45, 0.4, -0.75, 0.2, -0.25]
@@ -61,7 +64,7 @@ def shade(colour: str, amount: float) -> str:
     return to_hex((red, green, blue))
 
 
-def model_looks(models: Sequence[ModelOptions]) -> dict[str, Look]:
+def model_looks(models: Sequence[Model]) -> dict[str, Look]:
     """Later models of one type get a shade of its colour and a marker of their own."""
     looks = {}
     seen: Counter[Look] = Counter()

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from gatcore.figures.grid import Dimension, spread
 from gatcore.figures.palette import ColourScale
-from gatcore.figures.text import axis_label, number_label, value_label, wrapped
+from gatcore.figures.text import axis_label, number_labels, wrapped
 
 # Lengths are in inches.
 MIN_WIDTH = 6.4
@@ -28,6 +28,8 @@ class Sheet:
         self.figure = Figure()
         self._keys: dict[str, Artist] = {}
         self._notes: dict[str, None] = {}
+        self.warnings: list[str] = []
+        """Paragraphs below the footnotes."""
 
     def panels(self, count: int, columns: int | None = None) -> list[Axes]:
         """`count` panels, row by row: by default in a block a little wider than it is high."""
@@ -64,7 +66,8 @@ class Sheet:
         width, body = self.figure.get_size_inches()
         characters = int((width - 2 * MARGIN) / CHARACTER_WIDTH)
         heading = wrapped(caption, characters)
-        footnotes = wrapped(" ".join(self._notes), characters)
+        paragraphs = [" ".join(filter(None, self._notes)), *self.warnings]
+        footnotes = [line for paragraph in paragraphs for line in wrapped(paragraph, characters)]
         columns = _legend_columns(list(self._keys), characters)
         top = MARGIN + LINE_HEIGHT * (1.4 + len(heading))
         foot = MARGIN / 2 + LINE_HEIGHT * 0.85 * len(footnotes)
@@ -98,6 +101,14 @@ def mark_empty(panel: Axes, reason: str) -> None:
     panel.text(0.5, 0.5, reason, ha="center", va="center", color="#777777", transform=panel.transAxes)
 
 
+class _NumberLabels(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return number_labels([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        return number_labels(values)
+
+
 def use_log_ticks(axis: Axis) -> None:
     """Label a log axis without mathtext, and densely enough where it spans little."""
     low, high = sorted(axis.get_view_interval())
@@ -107,7 +118,7 @@ def use_log_ticks(axis: Axis) -> None:
         axis.set_minor_locator(NullLocator())
     else:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.2 else (1,), numticks=7))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number_label(value)))
+    axis.set_major_formatter(_NumberLabels())
     axis.set_minor_formatter(NullFormatter())
 
 
@@ -119,7 +130,7 @@ def show_dimension(axis: Axis, dimension: Dimension) -> None:
     elif dimension.scale == "linear":
         whole = all(isinstance(value, int) for value in dimension.values)
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
-    names = [value_label(value) for value in dimension.values]
+    names = dimension.labels
     if dimension.scale == "ordinal" or (dimension.is_sparse and _fit(axis, names)):
         name_ticks(axis, dimension.positions.tolist(), names)
 

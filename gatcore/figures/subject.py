@@ -2,34 +2,47 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TypeVar
 
-from gatcore.figures.catalogue import Row
+from gatcore.experiments.plan import Plan
+from gatcore.figures.catalogue import FigureEntry
 from gatcore.figures.grid import Cell, Grid, spread
 from gatcore.figures.palette import model_looks
 from gatcore.figures.text import joined, plain, setting_label
-from gatcore.plan import Plan
-from gatcore.rows import AttentionRow, ResultRow
+from gatcore.results.metrics import Metric, metric_named
+from gatcore.results.rows import AttentionRow, ResultRow
+from gatcore.results.wording import Remarks
 
-CAPTIONED_FIELDS = (
-    *("name", "one_vs_all", "shift", "edge_noise", "k"),
-    *("n", "p", "q", "sigma", "kappa", "distance"),
-    *("features", "degree", "lambda", "mu", "phi"),
-)
+Row = TypeVar("Row", ResultRow, AttentionRow)
+
 SNAPSHOTS = 3
 
 
 class Subject:
     """`results` and `attention` can each be read once."""
 
-    def __init__(self, plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]) -> None:
+    def __init__(
+        self, plan: Plan, entry: FigureEntry, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+    ) -> None:
         self.plan = plan
         self.grid = Grid(plan)
-        self.looks = model_looks(plan.point(0).models)
-        self.results = self._watch(results)
+        first = plan.point(0)
+        self.source, self.looks = first.data, model_looks(first.models)
+        self.results = self._watch(results, entry)
         self.attention = attention
         self._model_trials = 0
         self._diverged = 0
-        self._common_notes: list[str] | None = None
+        self.remarks = Remarks()
+        """On the rows that the figure draws, as far as they have been read."""
+
+    def metric(self, name: str) -> Metric:
+        return metric_named(name, self.plan.metrics)
+
+    def points(self) -> Iterator[tuple[Cell, list[ResultRow]]]:
+        for point, rows in groupby(self.results, lambda row: row["point"]):
+            # A sweep may give the same value twice.
+            yield self.grid.cell(point), list({row["model"]: row for row in rows}.values())
 
     def attention_of(self, model: str) -> Iterator[AttentionRow]:
         return (row for row in self.attention if row["model"] == model)
@@ -61,7 +74,8 @@ class Subject:
         varying = {dimension.path for dimension in self.grid.dimensions}
         settings = ", ".join(
             setting_label("dataset" if field == "name" else field, data[field])
-            for field in CAPTIONED_FIELDS
+            for field in self.source.captioned
+            or [name for name in self.plan.spec["data"] if name != "source"]
             if data.get(field) is not None and f"data.{field}" not in varying
         )
         done, total = self._model_trials // len(self.looks), self.plan.size * self.plan.trials
@@ -73,14 +87,17 @@ class Subject:
             f"{self._diverged:,} diverged and left out" if self._diverged else "",
         )
 
-    def notes(self) -> list[str]:
-        """What every row read so far warns of."""
-        return self._common_notes or []
-
-    def _watch(self, results: Iterable[ResultRow]) -> Iterator[ResultRow]:
+    def _watch(self, results: Iterable[ResultRow], entry: FigureEntry) -> Iterator[ResultRow]:
         for row in results:
             self._model_trials += row["trials"]
             self._diverged += row.get("diverged", 0)
-            earlier = row["notes"] if self._common_notes is None else self._common_notes
-            self._common_notes = [note for note in earlier if note in row["notes"]]
+            if entry.draws(row):
+                self.remarks.add_row(row)
+                for metric in entry.metrics:
+                    if entry.drawing in ("metrics", "winner"):
+                        self.remarks.add_interval(row, metric)
+                    if entry.drawing == "difference" or (
+                        entry.drawing == "winner" and self.metric(metric).centre == "mean"
+                    ):
+                        self.remarks.add_interval(row, metric, paired=True)
             yield row

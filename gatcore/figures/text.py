@@ -2,7 +2,10 @@
 
 import json
 import textwrap
+from collections.abc import Sequence
 from typing import Any
+
+from gatcore.results.wording import faithful_format
 
 SYMBOLS = {"kappa": "κ", "sigma": "σ", "lambda": "λ", "mu": "μ", "phi": "φ"}
 
@@ -19,23 +22,6 @@ AXIS_LABELS = {
     "data.phi": "Weight of the graph against the features, φ",
     "data.edge_noise": "Random edges added, as a share of the edges",
     "training.lr": "Learning rate",
-}
-
-METRIC_LABELS = {
-    "kappa_star": "Median threshold κ*",
-    "kappa_ratio": "Median κ* / (T(p+q)/|p−q|)",
-    "edge_accuracy_intra": "Accuracy on intra-class edges",
-    "edge_accuracy_inter": "Accuracy on inter-class edges",
-    "edge_auc": "ROC AUC of the score on edges",
-    "perfect": "Share of trials with no error",
-    "entropy": "Entropy of γ, 1 if uniform",
-    "uniform_share": "Share of γ·|Nᵢ| in [½, 2]",
-    "train_accuracy": "Training accuracy",
-    "val_accuracy": "Validation accuracy",
-    "train_loss": "Training loss",
-    "val_loss": "Validation loss",
-    "test_roc_auc": "Test ROC AUC",
-    "rank_reversals": "Share of rankings reversed",
 }
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -61,10 +47,6 @@ def panel_title(*parts: str) -> str:
     return "\n".join(wrapped(joined(*parts), 40)[:3])
 
 
-def metric_label(metric: str) -> str:
-    return METRIC_LABELS.get(metric, metric.replace("_", " ").capitalize())
-
-
 def field_label(path: str) -> str:
     """The short name of a swept or fixed field, such as 'κ' or 'mlp_gat.R'."""
     field = path.split(".", 1)[-1]
@@ -75,20 +57,28 @@ def axis_label(path: str) -> str:
     return AXIS_LABELS.get(path, field_label(path))
 
 
-def value_label(value: Any) -> str:
-    if isinstance(value, float):
-        return number_label(value)
-    return plain(value if isinstance(value, str) else json.dumps(value), 24)
+def value_labels(values: Sequence[Any]) -> list[str]:
+    """The values of one field, told apart."""
+    numbers = iter(number_labels([value for value in values if isinstance(value, float)]))
+    return [
+        next(numbers) if isinstance(it, float) else plain(it if isinstance(it, str) else json.dumps(it), 24)
+        for it in values
+    ]
 
 
-def number_label(value: float) -> str:
-    """Four significant digits, with a power of ten for the very large and the very small."""
+def number_labels(values: Sequence[float], digits: int = 4) -> list[str]:
+    """Significant digits enough to tell them apart, with a power of ten for the very large and small."""
+    style = faithful_format(values, digits, "g")
+    return [_number_label(float(format(value, style))) for value in values]
+
+
+def _number_label(value: float) -> str:
     if value == 0 or 1e-3 <= abs(value) < 1e6:
-        return f"{float(f'{value:.4g}'):,g}".replace("-", "−")
-    mantissa, exponent = f"{value:.2e}".split("e")
+        return f"{value:,.12g}".replace("-", "−")
+    mantissa, exponent = f"{value:.11e}".split("e")
     power = "10" + str(int(exponent)).translate(SUPERSCRIPTS)
-    return power if mantissa == "1.00" else f"{number_label(float(mantissa))}×{power}"
+    return power if float(mantissa) == 1 else f"{_number_label(float(mantissa))}×{power}"
 
 
 def setting_label(path: str, value: Any) -> str:
-    return f"{field_label(path)} = {value_label(value)}"
+    return f"{field_label(path)} = {value_labels([value])[0]}"

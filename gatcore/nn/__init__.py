@@ -1,22 +1,32 @@
 """Graph attention as ordinary torch modules, on one fused operator."""
 
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.kernels.operands import Dropout, GatedScores, Scores
+from gatcore.kernels.operator import attend
 from gatcore.nn.features import SparseFeatures
-from gatcore.nn.interface import Dropout, Scores
 from gatcore.nn.layer import GraphLayer
-from gatcore.nn.layers import GAT, GCN, LCAT, MLPGAT, DotAttention, GATv2
-from gatcore.nn.neighbourhoods import Neighbourhoods
+from gatcore.nn.layers.dot import DotAttention
+from gatcore.nn.layers.gat import GAT
+from gatcore.nn.layers.gate import GATE
+from gatcore.nn.layers.gatv2 import GATv2
+from gatcore.nn.layers.gcn import GCN
+from gatcore.nn.layers.lcat import LCAT
+from gatcore.nn.layers.mlp_gat import MLPGAT
+from gatcore.nn.layers.sage import SAGE
 from gatcore.nn.network import Network
-from gatcore.nn.operator import attend
 from gatcore.nn.weights import load_network, pack_network
 
 __all__ = [
     "GAT",
+    "GATE",
     "GCN",
     "LCAT",
     "MLPGAT",
+    "SAGE",
     "DotAttention",
     "Dropout",
     "GATv2",
+    "GatedScores",
     "GraphLayer",
     "Neighbourhoods",
     "Network",

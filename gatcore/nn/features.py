@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gatcore.nn.neighbourhoods import Rows
+from gatcore.kernels.autodiff import are_plain, is_last_derivative
+from gatcore.kernels.neighbourhoods import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,13 @@ class SparseFeatures:
 
 
 Features = Tensor | SparseFeatures
+Ends = Features | tuple[Features, Features]
+"""The features of all nodes or, in a bipartite graph, those of the sources and those of the targets."""
+
+
+def split_ends(x: Ends) -> tuple[Features, Features]:
+    """The sources' features and the targets'."""
+    return x if isinstance(x, tuple) else (x, x)
 
 
 def drop_features(x: Features, rate: float) -> Features:
@@ -58,7 +66,7 @@ def drop_features(x: Features, rate: float) -> Features:
 
 
 def _drop(values: Tensor, rate: float) -> Tensor:
-    if not values.is_cpu or rate >= 1:
+    if not values.is_cpu or rate >= 1 or torch.compiler.is_compiling():
         return functional.dropout(values, rate)
     # Torch's own generator would take a fifth of an epoch on the processor, so it only gives the seed.
     words = np.random.SFC64(draw_seed()).random_raw(values.numel() // 2 + 1).view(np.uint32)
@@ -68,7 +76,9 @@ def _drop(values: Tensor, rate: float) -> Tensor:
 
 def draw_seed() -> int:
     """From torch's global generator, so that `torch.manual_seed` fixes every dropout."""
-    return int(torch.randint(2**31, (), device="cpu"))
+    seed = torch.randint(2**31, (), device="cpu")
+    # Reading the number would split a compiled graph in two, so there the operator takes the tensor.
+    return cast(int, seed) if torch.compiler.is_compiling() else int(seed)
 
 
 class Projection(nn.Linear):
@@ -99,6 +109,13 @@ def _multiply(rows: Rows, values: Tensor, dense: Tensor) -> Tensor:
     )
 
 
+def _multiply_differentiably(rows: Rows, values: Tensor, dense: Tensor) -> Tensor:
+    """Slower than `_multiply`, but open to every kind of derivative."""
+    terms = values.to(dense.dtype)[:, None] * dense[rows.indices]
+    zeros = terms.new_zeros(len(rows.indptr) - 1, dense.shape[1])
+    return zeros.index_add(0, rows.row_numbers(), terms)
+
+
 class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: SparseFeatures, weight: Tensor) -> Tensor:
@@ -108,7 +125,12 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         x = ctx.x
-        return None, _multiply(x.by_column, x.values.index_select(0, x.column_order), gradient)
+        multiply = _multiply if is_last_derivative(gradient) else _multiply_differentiably
+        return None, multiply(x.by_column, x.values.index_select(0, x.column_order), gradient)
 
 
-_sparse_product: Callable[[SparseFeatures, Tensor], Tensor] = _SparseProduct.apply
+def _sparse_product(x: SparseFeatures, weight: Tensor) -> Tensor:
+    if torch.compiler.is_compiling() or x.values.requires_grad or not are_plain(x.values, weight):
+        return _multiply_differentiably(x.by_row, x.values, weight)
+    product: Callable[[SparseFeatures, Tensor], Tensor] = _SparseProduct.apply
+    return product(x, weight)

@@ -1,16 +1,22 @@
 """What all graph layers share. A layer only says how it turns features into scores and messages."""
 
+import math
+import sys
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, overload
 
 import torch
 from torch import Tensor, nn
 
-from gatcore.nn import reference
-from gatcore.nn.features import Features, Projection, draw_seed
-from gatcore.nn.interface import NO_DROPOUT, Dropout, Scores
-from gatcore.nn.neighbourhoods import Neighbourhoods, prepare
-from gatcore.nn.operator import attend
+from gatcore.kernels.neighbourhoods import Neighbourhoods, prepare, with_loops, without_loops
+from gatcore.kernels.operands import NO_DROPOUT, AnyScores, Dropout, Scores, scores_from
+from gatcore.kernels.operator import attend, widen
+from gatcore.kernels.reference import operator as reference
+from gatcore.nn.features import Ends, Projection, draw_seed, split_ends
+from gatcore.nn.inputs import Edges, Input, Nodes, Size, read_nodes
+from gatcore.nn.resetting import Resettable
+
+InFeatures = int | tuple[int, int]
 
 
 class LayerOptions(TypedDict, total=False):
@@ -22,30 +28,60 @@ class LayerOptions(TypedDict, total=False):
     self_loops: bool
     residual: bool
     bias: bool
+    uniform: bool
+    separate_self: bool
 
 
 class Coefficients(NamedTuple):
-    """γ, shaped (edges, heads), with self-loops and without dropout."""
+    """γ, shaped (edges, heads) after any axes of a batch, with self-loops and without dropout."""
 
     sources: Tensor
     targets: Tensor
     gamma: Tensor
 
+    def of_edges(self, edge_index: Tensor) -> Tensor:
+        """γ in the order of `edge_index`. It is 0 on an edge that the layer does not use."""
+        keys, wanted = self.targets << 32 | self.sources, edge_index[1].long() << 32 | edge_index[0]
+        places = torch.searchsorted(keys, wanted)
+        found = nn.functional.pad(keys, (0, 1), value=-1)[places] == wanted
+        return nn.functional.pad(self.gamma, (0, 0, 0, 1))[..., places, :] * found[:, None]
 
-class GraphLayer(nn.Module, ABC):
+
+class GraphLayer(Resettable, ABC):
     """h'_i = Σ_j γ_ij m_j in each head, where γ_i is the softmax of Ψ(i, j) over N_i.
 
-    `x` has shape (nodes, in_features) and may be sparse. `edge_index` has shape (2, edges), sources
-    first, or is a `Neighbourhoods`. The output has `heads * width` columns, or with `concat=False` the
-    heads' mean. `residual` adds a linear map of `x`. Time is linear in the edges and memory in the nodes.
+    Call it with `x` of shape (nodes, in_features), which may be sparse, and an `edge_index` of shape
+    (2, edges) with the sources first, or a `Neighbourhoods`. Its time grows with the edges, and its memory
+    with the nodes.
+
+    Args:
+        in_features: The columns of `x`. A pair gives those of the sources and of the targets.
+        width: The outputs of each head.
+        heads: How many sets of coefficients it learns.
+        concat: Whether the output holds the heads side by side. If not, it is their mean.
+        attention_dropout: The share of the coefficients that is dropped during training.
+        self_loops: Whether each node also attends to itself, exactly once.
+        residual: Whether a linear map of `x` is added to the output.
+        bias: Whether a learnt constant is added to the output.
+        uniform: Whether every score is 0. The layer starts from the same weights either way.
+        separate_self: Whether a node's own features reach the output through a linear map of their own,
+            in place of a self-loop. It turns `self_loops` off.
     """
 
     backend: str | None = None
-    """Set to `reference` for second derivatives."""
+    """`cpu`, `cuda` or `reference`. By default, the fused kernels of the input's device."""
+    has_scores = True
+    """False where γ depends on the graph alone."""
+    sums_to_one = True
+    """Whether the coefficients into each node sum to 1."""
+    undecayed: tuple[str, ...] = ()
+    """The names of the parameters that a job's weight decay leaves alone."""
+    not_bipartite: str | None = "its `project` takes one matrix of features"
+    """Why the layer cannot take a pair `(x_source, x_target)`, or None if `project` takes one."""
 
     def __init__(
         self,
-        in_features: int,
+        in_features: InFeatures,
         width: int,
         *,
         heads: int = 1,
@@ -54,40 +90,178 @@ class GraphLayer(nn.Module, ABC):
         self_loops: bool = True,
         residual: bool = False,
         bias: bool = True,
+        uniform: bool = False,
+        separate_self: bool = False,
     ) -> None:
         super().__init__()
         self.in_features, self.width, self.heads, self.concat = in_features, width, heads, concat
-        self.attention_dropout, self.self_loops = attention_dropout, self_loops
+        self.in_channels, self.out_channels = in_features, width
+        if min(split_sizes(in_features)) < 0:
+            raise ValueError(
+                f"in_features is {in_features}, but these layers cannot infer it from their input"
+            )
+        self.attention_dropout, self.self_loops = attention_dropout, self_loops and not separate_self
+        self.uniform, self.separate_self = uniform, separate_self
+        if uniform:
+            self.has_scores = False
         self.out_features = heads * width if concat else width
         self.bias = nn.Parameter(torch.zeros(self.out_features)) if bias else None
-        self.residual = Projection(in_features, self.out_features, bias=False) if residual else None
+        own_features = split_sizes(in_features)[1]
+        self.residual = Projection(own_features, self.out_features, bias=False) if residual else None
+        if separate_self:
+            self.own = Projection(own_features, self.out_features, bias=False)
 
     @abstractmethod
-    def project(self, x: Features, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
-        """The per-node vectors that Ψ is made of, and the messages, shaped (nodes, heads, width)."""
+    def project(self, x: Any, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
+        """The per-node vectors that Ψ is made of, and the messages, shaped (nodes, heads, width).
 
-    def forward(self, x: Features, edge_index: Tensor | Neighbourhoods) -> Tensor:
-        by_head = self.aggregate(x, prepare(edge_index, x.shape[0], self.self_loops))
-        output = by_head.flatten(1) if self.concat or self.heads == 1 else by_head.mean(1)
-        if self.residual is not None:
-            output = output + self.residual(x)
-        return output if self.bias is None else output + self.bias
+        `x` is one matrix of features. If `not_bipartite` is None, it may also be a pair of them.
+        """
 
-    def aggregate(self, x: Features, graph: Neighbourhoods) -> Tensor:
+    @overload
+    def forward(
+        self,
+        x: Input,
+        edge_index: Edges,
+        edge_attr: None = None,
+        size: Size = None,
+        return_attention_weights: Literal[False] | None = None,
+    ) -> Tensor: ...
+
+    @overload
+    def forward(
+        self,
+        x: Input,
+        edge_index: Edges,
+        edge_attr: None = None,
+        size: Size = None,
+        *,
+        return_attention_weights: Literal[True],
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]: ...
+
+    def forward(
+        self,
+        x: Input,
+        edge_index: Edges,
+        edge_attr: None = None,
+        size: Size = None,
+        return_attention_weights: bool | None = None,
+    ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The targets' new features, shaped (nodes, out_features) after any axes of a batch.
+
+        Args:
+            x: The features, or a batch of them, or for a bipartite graph the pair `(x_source, x_target)`.
+            edge_index: The graph, which all the members of a batch share.
+            edge_attr: Must be None, because edges have no weights or features.
+            size: The numbers of sources and of targets. It is needed only where `x_target` is None.
+            return_attention_weights: Whether to return `(output, (edge_index, γ))`. The edges keep their
+                order, and the self-loops follow them.
+        """
+        if edge_attr is not None:
+            raise ValueError(f"{type(self).__name__} takes no edge weights or edge features")
+        nodes, graph = self._read(x, edge_index, size)
+        by_head = self.aggregate(nodes.x, graph)
+        total = by_head.flatten(1) if self.concat or self.heads == 1 else by_head.mean(1)
+        output = nodes.unstack(self._add_own_terms(total, nodes.x))
+        if not return_attention_weights:
+            return output
+        coefficients = self._coefficients(nodes, graph)
+        if isinstance(edge_index, Neighbourhoods):
+            edge_index = torch.stack(edge_index.edges())
+        elif self.self_loops:
+            edge_index = with_loops(edge_index, nodes.shape)
+        return output, (edge_index, coefficients.of_edges(edge_index))
+
+    def aggregate(self, x: Ends, graph: Neighbourhoods) -> Tensor:
         dropout = NO_DROPOUT
         if self.training and self.attention_dropout:
             dropout = Dropout(self.attention_dropout, seed=draw_seed())
-        return attend(graph, *self.project(x, graph), dropout, self.backend)
+        return attend(graph, *self._project(x, graph), dropout, self.backend)
 
-    @torch.no_grad()
-    def coefficients(self, x: Features, edge_index: Tensor | Neighbourhoods) -> Coefficients:
-        graph = prepare(edge_index, x.shape[0], self.self_loops)
-        sources, targets = graph.edges()
-        psi = reference.pair_scores(self.project(x, graph)[0], sources, targets)
-        return Coefficients(sources, targets, reference.softmax(psi, targets, graph.nodes))
+    def coefficients(self, x: Input, edge_index: Edges) -> Coefficients:
+        """Each edge's source, target and γ in every head, with self-loops and without dropout.
+
+        The edges are sorted by target. γ carries a gradient, unless autograd is off.
+        """
+        nodes, graph = self._read(x, edge_index, None)
+        found = self._coefficients(nodes, graph)
+        if isinstance(edge_index, Neighbourhoods) and edge_index.self_loops != graph.self_loops:
+            # Results line up with the edges of the graph that was given, so its unused loops get 0.
+            edges = edge_index.edges()
+            return Coefficients(*edges, found.of_edges(torch.stack(edges)))
+        return found
+
+    def edge_weights(self, x: Ends, graph: Neighbourhoods, sources: Tensor, targets: Tensor) -> Tensor:
+        """γ on the graph's edges. A layer whose `aggregate` rescales them must do the same here."""
+        scores, messages = self._project(x, graph)
+        wide = scores_from(*(widen(part) for part in scores if part is not None))
+        psi = reference.pair_scores(wide, sources, targets)
+        return reference.softmax(psi, targets, graph.nodes).to(messages.dtype)
+
+    def learnt_values(self) -> dict[str, float]:
+        """Numbers that a job should report as metrics."""
+        return {}
 
     def by_head(self, columns: Tensor) -> Tensor:
         return torch.unflatten(columns, 1, (self.heads, -1))
 
+    def named_modules(self, *arguments: Any, **options: Any) -> Any:
+        """PyTorch Geometric may be imported after the layer is built, so its witness joins when sought."""
+        if "torch_geometric" in sys.modules and "witness" not in self._modules:
+            from gatcore.nn.explaining import Witness
+
+            self.witness = Witness(self)
+        return super().named_modules(*arguments, **options)
+
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.width}, heads={self.heads}"
+
+    def _read(self, x: Input, edges: Edges, size: Size) -> tuple[Nodes, Neighbourhoods]:
+        if self.not_bipartite and isinstance(x, (tuple, list)):
+            raise ValueError(
+                f"{type(self).__name__} cannot take bipartite input, because {self.not_bipartite}"
+            )
+        nodes = read_nodes(x, edges, size, split_sizes(self.in_features)[1])
+        if self.separate_self and isinstance(edges, Neighbourhoods):
+            edges = without_loops(edges)
+        return nodes, prepare(edges, nodes.shape, self.self_loops, nodes.copies)
+
+    def _project(self, x: Ends, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
+        """Makes `uniform` hold for a subclass that knows nothing of it."""
+        scores, messages = self.project(x, graph)
+        return equal_scores(messages, graph) if self.uniform else scores, messages
+
+    def _add_own_terms(self, total: Tensor, x: Ends) -> Tensor:
+        output, targets = total, split_ends(x)[1]
+        if self.separate_self:
+            output = output + self.own(targets)
+        if self.residual is not None:
+            output = output + self.residual(targets)
+        if self.bias is not None:
+            return output + self.bias
+        # The operator's backward pass reads its output, so the caller must not be able to change that.
+        return output.clone() if output is total and output.requires_grad else output
+
+    def _coefficients(self, nodes: Nodes, graph: Neighbourhoods) -> Coefficients:
+        sources, targets = graph.edges()
+        gamma = nodes.unstack(self.edge_weights(nodes.x, graph, sources, targets))
+        return Coefficients(sources[: gamma.shape[-2]], targets[: gamma.shape[-2]], gamma)
+
+
+def split_sizes(in_features: InFeatures) -> tuple[int, int]:
+    """The number of the sources' features, and of the targets'."""
+    return (in_features[0], in_features[1]) if isinstance(in_features, (tuple, list)) else (in_features,) * 2
+
+
+def glorot(*shape: int) -> nn.Parameter:
+    """New weights. Their last two axes are a linear map's; any before them count separate maps."""
+    bound = math.sqrt(6 / (shape[-2] + shape[-1]))
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+def equal_scores(messages: Tensor, graph: Neighbourhoods | None = None) -> Scores:
+    """The scores under which attention is uniform. Give the `graph` if it may be bipartite."""
+    sources, heads = messages.shape[:2]
+    targets = sources if graph is None else graph.nodes
+    # With an r, the kernels score all heads at once.
+    return Scores(*(messages.new_zeros(*rows, heads, 1) for rows in ((targets,), (sources,), ())))

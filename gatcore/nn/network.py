@@ -1,50 +1,42 @@
 """A stack of layers that classifies nodes."""
 
-from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, Protocol, cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu
 
-from gatcore.nn.features import Features, Projection, drop_features
-from gatcore.nn.layers import GAT, GCN, LCAT, MLPGAT, DotAttention, GATv2
-from gatcore.nn.neighbourhoods import Neighbourhoods
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.nn.blocks import NORMS, Block, FeedForwardBlock, Linear, PlainBlock, ResidualBlock, gelu_stage
+from gatcore.nn.features import Features, Projection
+from gatcore.nn.layers import layer_named
+from gatcore.nn.own import LayerClass, OwnLayer
 
 Edges = Tensor | Neighbourhoods
 
 
-class GraphFree(nn.Module):
-    """A linear layer that is built and called like the graph layers."""
-
-    def __init__(self, in_features: int, width: int, *, heads: int = 1, bias: bool = True) -> None:
-        super().__init__()
-        self.linear = Projection(in_features, heads * width, bias)
-
-    def forward(self, x: Features, edge_index: Edges) -> Tensor:
-        output: Tensor = self.linear(x)
-        return output
-
-
-LAYERS: dict[str, type[nn.Module]] = {
-    "mlp": GraphFree,
-    "gcn": GCN,
-    "gat": GAT,
-    "gatv2": GATv2,
-    "mlp_gat": MLPGAT,
-    "dot": DotAttention,
-    "lcat": LCAT,
-}
+class BuildLayer(Protocol):
+    def __call__(self, in_features: int, width: int, /, *, heads: int) -> nn.Module: ...
 
 
 class Network(nn.Module):
-    """`depth` layers of one type, with ELU between them and `dropout` before each; it returns logits.
+    """An encoder, `depth` blocks around layers of the type called `layer`, and a head. It returns logits.
 
-    Hidden layers have `heads` heads of `width` channels, and the last has one head with a channel for
-    each class. A single layer is a hidden one, followed by a linear map. With `embedding`, the features
-    are indicators, and the first layer gets the ReLU of the sum of their embeddings. Any other keyword
-    goes to the layers.
+    Hidden layers have `heads` heads of `width` channels. Any other keyword goes to the layers.
+
+    Args:
+        block: `plain` puts dropout before each layer and ELU between them, and its last layer has one
+            head with a channel for each class. A single layer is a hidden one, followed by a linear map.
+            `residual` is dropout(ReLU(norm(layer(x) + linear(x)))), and then a linear head.
+            `feedforward` is x + F(layer(norm(x))) with a two-layer perceptron F, between an encoder and
+            a normalised linear head.
+        norm: `none`, `layer` or `batch`.
+        embedding: If given, the features are indicators, and the network starts from the ReLU of the sum
+            of their embeddings, which are so wide.
+        layer_class: A layer of your own, of which `layer` is then only the name. It is built as
+            `layer_class(in_features, out_features, **arguments)`, from the keyword `arguments`, and called
+            with dense features and an `edge_index`.
     """
 
     def __init__(
@@ -58,38 +50,86 @@ class Network(nn.Module):
         heads: int = 1,
         dropout: float = 0.0,
         embedding: int | None = None,
+        block: str = "plain",
+        norm: str = "none",
+        layer_class: LayerClass | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
-        if layer not in LAYERS:
-            raise ValueError(f"unknown layer {layer!r}; choose from {', '.join(LAYERS)}")
+        stacks = {"plain": self._plain, "residual": self._residual, "feedforward": self._feedforward}
+        for option, value, choices in (("block", block, stacks), ("norm", norm, NORMS)):
+            if value not in choices:
+                raise ValueError(f"unknown {option} {value!r}; choose from {', '.join(choices)}")
         shape = {"depth": depth, "width": width, "heads": heads, "dropout": dropout, "embedding": embedding}
-        self.arguments = {"layer": layer, "in_features": in_features, "classes": classes, **shape, **options}
-        self.dropout = dropout
+        self.arguments: dict[str, Any] = {"layer": layer, "in_features": in_features, "classes": classes}
+        self.arguments |= {**shape, "block": block, "norm": norm, **options}
+        self.depth, self.width, self.heads, self.dropout = depth, width, heads, dropout
+        self._new_norm, self._has_graph_layers = NORMS[norm], layer != "mlp" or layer_class is not None
         self.embedding = None
         if embedding:
             self.embedding = Projection(in_features, embedding, bias=False)
             nn.init.normal_(self.embedding.weight)
-        shapes = [(heads, width)] if depth == 1 else [(heads, width)] * (depth - 1) + [(1, classes)]
-        self.layers = nn.ModuleList()
-        inputs = embedding or in_features
-        for count, channels in shapes:
-            self.layers.append(LAYERS[layer](inputs, channels, heads=count, **options))
-            inputs = count * channels
-        self.readout = Projection(inputs, classes) if depth == 1 else nn.Identity()
+        self.encoder: nn.Module = nn.Identity()
+        self.layers, self.blocks = nn.ModuleList(), nn.ModuleList()
+        build = layer_named(layer) if layer_class is None else partial(OwnLayer, layer, layer_class)
+        self.readout = stacks[block](partial(build, **options), embedding or in_features, classes)
+
+    def _plain(self, build: BuildLayer, inputs: int, classes: int) -> nn.Module:
+        """Like the other two stacks, it adds the layers and their blocks, and returns the head."""
+        hidden = self.heads * self.width
+        for _ in range(max(self.depth - 1, 1)):
+            self.layers.append(build(inputs, self.width, heads=self.heads))
+            self.blocks.append(PlainBlock(self._new_norm(hidden), self.dropout, is_last=self.depth == 1))
+            inputs = hidden
+        if self.depth == 1:
+            return Projection(hidden, classes)
+        self.layers.append(build(hidden, classes, heads=1))
+        self.blocks.append(PlainBlock(nn.Identity(), self.dropout, is_last=True))
+        return nn.Identity()
+
+    def _residual(self, build: BuildLayer, inputs: int, classes: int) -> nn.Module:
+        hidden = self.heads * self.width
+        for _ in range(self.depth):
+            self.layers.append(build(inputs, self.width, heads=self.heads))
+            # The layer of `mlp` is that linear map already.
+            skip = Linear(inputs, hidden) if self._has_graph_layers else None
+            self.blocks.append(ResidualBlock(skip, self._new_norm(hidden), self.dropout))
+            inputs = hidden
+        return Linear(hidden, classes)
+
+    def _feedforward(self, build: BuildLayer, inputs: int, classes: int) -> nn.Module:
+        hidden = self.heads * self.width
+        self.encoder = gelu_stage(inputs, hidden, self.dropout)
+        for _ in range(self.depth):
+            layer = build(hidden, self.width, heads=self.heads) if self._has_graph_layers else _NoLayer()
+            self.layers.append(layer)
+            self.blocks.append(FeedForwardBlock(hidden, self._new_norm(hidden), self.dropout))
+        return nn.Sequential(self._new_norm(hidden), Linear(hidden, classes))
 
     def forward(self, x: Features, edge_index: Edges) -> Tensor:
-        (last,) = deque(self.layer_inputs(x, edge_index), maxlen=1)
-        logits: Tensor = self.readout(self.layers[-1](last, edge_index))
+        """Each node's logits, shaped (nodes, classes)."""
+        x = self._encode(x)
+        for layer, block in self._stack():
+            x = block(x, layer(block.before(x), edge_index))
+        logits: Tensor = self.readout(x)
         return logits
 
     def layer_inputs(self, x: Features, edge_index: Edges) -> Iterator[Features]:
         """What each layer is given, in order: pass it to that layer's `coefficients`."""
-        x = self._drop(x if self.embedding is None else torch.relu(self.embedding(x)))
-        yield x
-        for layer in list(self.layers)[:-1]:
-            x = self._drop(elu(layer(x, edge_index)))
-            yield x
+        x = self._encode(x)
+        for index, (layer, block) in enumerate(self._stack(), start=1):
+            yield (given := block.before(x))
+            if index < self.depth:
+                x = block(x, layer(given, edge_index))
 
-    def _drop(self, x: Features) -> Features:
-        return drop_features(x, self.dropout) if self.training and self.dropout else x
+    def _stack(self) -> Iterator[tuple[nn.Module, Block]]:
+        return zip(self.layers, cast(Iterable[Block], self.blocks), strict=True)
+
+    def _encode(self, x: Features) -> Features:
+        encoded: Features = self.encoder(x if self.embedding is None else torch.relu(self.embedding(x)))
+        return encoded
+
+
+class _NoLayer(nn.Module):
+    def forward(self, x: Tensor, edge_index: Edges) -> Tensor:
+        return x

@@ -14,10 +14,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 
 
+def source_digest(*patterns: str) -> str:
+    """Patterns name files in `gatcore`, beside `simd`'s."""
+    found = {pattern: sorted(_PACKAGE.glob(pattern)) for pattern in ("simd/*.py", *patterns)}
+    if missing := [pattern for pattern, paths in found.items() if not paths]:
+        raise FileNotFoundError(f"a kernel's source has moved, so its cache would go stale: {missing}")
+    files = [path for paths in found.values() for path in paths]
+    return hashlib.blake2b(b"".join(map(Path.read_bytes, files)), digest_size=4).hexdigest()
+
+
 def compiled_from(*patterns: str) -> Callable[[Function], Function]:
-    """A decorator to put under `njit(cache=True)`. Patterns name files in `gatcore`, beside `simd`'s."""
-    files = sorted(path for pattern in ("simd/*.py", *patterns) for path in _PACKAGE.glob(pattern))
-    digest = hashlib.blake2b(b"".join(map(Path.read_bytes, files)), digest_size=4).hexdigest()
+    """A decorator to put under `njit(cache=True)`, which takes the patterns of `source_digest`."""
+    digest = source_digest(*patterns)
 
     def rename(function: Function) -> Function:
         # Numba names its cache files after the function.

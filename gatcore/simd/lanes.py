@@ -148,10 +148,27 @@ def count(builder: Any, chosen: Any) -> Any:
 @instruction(floats, floats, mask)
 def compress(builder: Any, x: Any, chosen: Any) -> Any:
     """The chosen lanes, moved to the front; zeros follow."""
+    # For ARM's SVE, LLVM 22.1 packs each register and then clears the lanes that were not chosen before.
+    on_x86 = builder.module.triple.startswith("x86_64")
+    return (_compress_by_llvm if on_x86 else _compress_by_lane)(builder, x, chosen)
+
+
+def _compress_by_llvm(builder: Any, x: Any, chosen: Any) -> Any:
     # As words, since LLVM aborts on the float version where the processor has no such instruction.
     arguments = builder.bitcast(x, WORDS), chosen, WORDS(None)
     packed = call(builder, f"llvm.experimental.vector.compress.v{LANES}i32", WORDS, *arguments)
     return builder.bitcast(packed, FLOATS)
+
+
+def _compress_by_lane(builder: Any, x: Any, chosen: Any) -> Any:
+    """Writes every lane at the next free place, which only a chosen lane uses up. So nothing branches."""
+    packed = cgutils.alloca_once_value(builder, FLOATS(None))
+    places = builder.bitcast(packed, FLOATS.element.as_pointer())
+    kept, steps, free = builder.select(chosen, x, FLOATS(None)), builder.zext(chosen, WORDS), INT(0)
+    for lane in map(INT, range(LANES)):
+        builder.store(builder.extract_element(kept, lane), builder.gep(places, [free]))
+        free = builder.add(free, builder.extract_element(steps, lane))
+    return builder.load(packed)
 
 
 @instruction(floats, mask, floats, floats)

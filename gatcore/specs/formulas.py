@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gatcore.scores import LEAKY_SLOPE
+from gatcore.activation import LEAKY_SLOPE
 
 MAX_LENGTH = 300
 MAX_EXPONENT = 100

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from gatcore.errors import pointer, spec_error
+from gatcore.errors import spec_error
 from gatcore.specs.section import FieldError, Section, Whole
 from gatcore.specs.validation import validate
 
@@ -37,12 +37,14 @@ class Axis:
     values: list[Any]
     scale: Scale
 
+    def without_repeats(self) -> "Axis":
+        return Axis(self.path, list({repr(value): value for value in self.values}.values()), self.scale)
+
 
 Definition = Range | list[Any]
 
 
-def parse_definition(path: str, raw: object) -> Definition:
-    at = pointer("sweep", path)
+def parse_definition(at: str, raw: object) -> Definition:
     if isinstance(raw, dict):
         return validate(Range, raw, at)
     if not isinstance(raw, list) or not raw:
@@ -55,13 +57,16 @@ def grid_size(definitions: Sequence[Definition]) -> int:
     return math.prod(axis.steps if isinstance(axis, Range) else len(axis) for axis in definitions)
 
 
-def expand(path: str, definition: Definition, whole: bool) -> Axis:
+def expand(path: str, definition: Definition, whole: bool | None) -> Axis:
+    """`whole` is None for a field of unknown type, which gets whole numbers if the range has no others."""
     if isinstance(definition, list):
         return Axis(path, definition, "linear")
     spacing = np.geomspace if definition.scale == "log" else np.linspace
     values = spacing(definition.start, definition.stop, definition.steps).tolist()
     # Fifteen digits make the third step of 0.1 read 0.3; the ends stay exactly as given.
     values[1:-1] = [float(f"{value:.15g}") for value in values[1:-1]]
+    if whole is None:
+        whole = all(value.is_integer() for value in values)
     return Axis(path, [round(value) for value in values] if whole else values, definition.scale)
 
 

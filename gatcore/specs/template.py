@@ -1,16 +1,18 @@
 """A section as the user wrote it, from which each point's validated section is made."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast, get_origin
 
 from gatcore.errors import Fault, SpecError, pointer, spec_error
 from gatcore.specs import formulas
-from gatcore.specs.section import DataSpec, Section
+from gatcore.specs.section import Section
 from gatcore.specs.validation import fields_of, validate
 
 S = TypeVar("S", bound=Section, covariant=True)
+Steps = tuple[str, ...]
+"""A field's name, followed by a key if the field holds an object."""
 
 
 @cache
@@ -24,52 +26,90 @@ def numeric_fields(section: type[Section]) -> dict[str, bool]:
     return fields
 
 
-@dataclass(frozen=True)
+def sweepable_fields(section: type[Section]) -> list[str]:
+    return [name for name, about in fields_of(section).items() if not about.frozen]
+
+
+@dataclass
 class Template(Generic[S]):
     section: type[S]
     raw: dict[str, Any]
     path: str
-    """How a sweep names this section, such as `models.mlp_gat`."""
+    """How an axis names this section, such as `models.mlp_gat`."""
     at: str
     """The pointer to this section."""
+    wildcard: str | None = None
+    """How an axis names it together with others. An axis with its own `path` wins over that."""
+    bound: dict[Steps, tuple[str, str]] = field(default_factory=dict)
+    """The fields that axes set. Each has its axis: `sweep` or `tune`, and the path."""
 
-    def resolve(self, coordinates: Mapping[str, Any], data: DataSpec | None) -> S:
-        """The section at a point. Formulas read the `data`, or in the data's own section each other."""
-        swept = self._swept(coordinates)
-        values = {**(self.section.defaults_for(data) if data else {}), **self.raw, **swept}
+    def paths(self) -> list[str]:
+        prefixes = filter(None, [self.path, self.wildcard])
+        return [f"{prefix}.{name}" for prefix in prefixes for name in sweepable_fields(self.section)]
+
+    def steps_of(self, path: str) -> Steps | None:
+        """The field of this section that an axis names, if there is one."""
+        for prefix in filter(None, [self.path, self.wildcard]):
+            name, *keys = path.removeprefix(f"{prefix}.").split(".")
+            if path.startswith(f"{prefix}.") and name in sweepable_fields(self.section):
+                holds_object = get_origin(fields_of(self.section)[name].annotation) is dict
+                if len(keys) <= holds_object:
+                    return name, *keys
+        return None
+
+    def bind(self, group: str, path: str, steps: Steps) -> None:
+        if steps not in self.bound or path.startswith(f"{self.path}."):
+            self.bound[steps] = group, path
+
+    def resolve(
+        self,
+        coordinates: Mapping[str, Any],
+        variables: dict[str, float] | None = None,
+        defaults: Mapping[str, Any] = {},
+    ) -> S:
+        """The section at a point. Formulas read the `variables`, or without them the section's own fields."""
+        values = {**defaults, **self.raw}
+        given = {steps: coordinates[path] for steps, (_, path) in self.bound.items() if path in coordinates}
+        for (name, *keys), value in sorted(given.items(), key=lambda item: len(item[0])):
+            if not keys:
+                values[name] = value
+            elif isinstance(values.setdefault(name, {}), dict):
+                values[name] = {**values[name], keys[0]: value}
         try:
-            lookup = formulas.lookup_in(data.variables) if data else None
+            lookup = None if variables is None else formulas.lookup_in(variables)
             _Evaluation(self, values, lookup).replace_formulas()
             return validate(self.section, values, self.at)
         except SpecError as error:
-            raise SpecError(self._blame(fault, swept) for fault in error.faults) from None
+            raise self.blame_axes(error, coordinates) from None
 
-    def filled(self, resolved: Sequence[Section], coordinates: Mapping[str, Any]) -> dict[str, Any]:
-        """The section as written, with each default that is the same at all the resolved points."""
-        swept = self._swept(coordinates)
+    def blame_axes(self, error: SpecError, coordinates: Mapping[str, Any]) -> SpecError:
+        """Moves each fault in a field that an axis set to that axis."""
+
+        def blame(fault: Fault) -> Fault:
+            for steps, (group, path) in self.bound.items():
+                if path in coordinates and f"{fault.pointer}/".startswith(f"{self.at}{pointer(*steps)}/"):
+                    value = f"{steps[-1]} = {coordinates[path]!r:.60}"
+                    return Fault(pointer(group, path), f"{value}: {fault.detail}")
+            return fault
+
+        return SpecError(map(blame, error.faults))
+
+    def filled(self, resolved: Sequence[Section]) -> dict[str, Any]:
+        """The section as written, with each default that is the same wherever it was resolved."""
         first, *others = (section.model_dump(mode="json", by_alias=True) for section in resolved)
+        has_bound_keys = {steps[0] for steps in self.bound if len(steps) > 1}
         filled = {}
         for name, value in first.items():
             written = self.raw.get(name)
-            if name in swept:
+            if (name,) in self.bound:
                 continue
-            if isinstance(written, str):
+            if isinstance(written, str) or (written and name in has_bound_keys):
                 filled[name] = written
-            elif (value is not None or name in self.raw) and all(other[name] == value for other in others):
+            elif name in has_bound_keys:
+                continue
+            elif (value not in (None, {}) or name in self.raw) and all(it[name] == value for it in others):
                 filled[name] = value
         return filled
-
-    def _swept(self, coordinates: Mapping[str, Any]) -> dict[str, Any]:
-        paths = ((*path.rpartition("."), value) for path, value in coordinates.items())
-        return {name: value for section, _, name, value in paths if section == self.path}
-
-    def _blame(self, fault: Fault, swept: Mapping[str, Any]) -> Fault:
-        for name, value in swept.items():
-            if (fault.pointer + "/").startswith(f"{self.at}{pointer(name)}/"):
-                return Fault(
-                    pointer("sweep", f"{self.path}.{name}"), f"{name} = {value!r:.60}: {fault.detail}"
-                )
-        return fault
 
 
 class _Evaluation:
@@ -99,10 +139,10 @@ class _Evaluation:
         return value
 
     def _default(self, name: str) -> Any:
-        field = fields_of(self.template.section)[name]
-        if field.default_factory_takes_validated_data:
-            return cast(Callable[[object], Any], field.default_factory)(self)
-        return field.default
+        about = fields_of(self.template.section)[name]
+        if about.default_factory_takes_validated_data:
+            return cast(Callable[[object], Any], about.default_factory)(self)
+        return about.default
 
     def _evaluate(self, name: str) -> None:
         at = self.template.at + pointer(name)

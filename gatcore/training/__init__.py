@@ -1,1 +1,1 @@
-"""Experiments with learnt weights. `kind` and what it imports load neither torch nor numba."""
+"""Models whose weights are learnt. `model`, `models`, `settings` and `cost` load neither torch nor numba."""

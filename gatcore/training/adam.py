@@ -1,4 +1,4 @@
-"""Adam, through torch's function for it.
+"""Adam and AdamW, through torch's functions for them.
 
 The class `torch.optim.Adam` takes the same steps, but first imports torch's compiler, which costs a new
 worker as long again as torch itself.
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 from gatcore.nn import Network
 
@@ -21,12 +22,12 @@ class _Tracked(NamedTuple):
 
 
 class Adam:
-    def __init__(self, network: Network, lr: float, weight_decay: float) -> None:
-        self._lr = lr
+    def __init__(self, network: Network, lr: float, weight_decay: float, decoupled: bool = False) -> None:
+        self._lr, self._update = lr, adamw if decoupled else adam
         self._by_decay: dict[float, list[_Tracked]] = {}
+        undecayed = getattr(network.layers[0], "undecayed", ())
         for name, weights in network.named_parameters():
-            # Decay would pull L-CAT's λ towards ½, which is no simpler a model than any other.
-            decay = 0.0 if name.endswith("lambda_logits") else weight_decay
+            decay = 0.0 if name.endswith(undecayed) else weight_decay
             steps = weights.new_zeros((), dtype=torch.float32)
             tracked = _Tracked(weights, torch.zeros_like(weights), torch.zeros_like(weights), steps)
             self._by_decay.setdefault(decay, []).append(tracked)
@@ -41,7 +42,7 @@ class Adam:
             if not moving:
                 continue
             weights, means, mean_squares, steps, gradients = map(list, zip(*moving, strict=True))
-            adam(
+            self._update(
                 weights,
                 gradients,
                 means,

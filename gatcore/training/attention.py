@@ -8,10 +8,10 @@ import torch
 from scipy.special import entr
 
 from gatcore.arrays import Floats, Integers, Mask
-from gatcore.backends.totals import UNIFORM_HIGH, UNIFORM_LOW
-from gatcore.nn import Scores
-from gatcore.nn.reference import pair_scores
-from gatcore.summaries import HISTOGRAM_BINS, HISTOGRAM_WIDTH, HeadSummary
+from gatcore.kernels.operands import AnyScores
+from gatcore.kernels.reference.operator import pair_scores
+from gatcore.kernels.totals import UNIFORM_HIGH, UNIFORM_LOW
+from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, HeadSummary
 
 REVERSAL_SAMPLES = 4096
 
@@ -56,17 +56,24 @@ class LabelledEdges:
         """γ·|N_i|, which is 1 under uniform attention."""
         return gamma * self.sizes[self.targets]
 
+    def is_distribution(self, gamma: Floats) -> bool:
+        """Whether the coefficients into each node are those of a softmax, up to rounding."""
+        totals = np.bincount(self.targets, gamma, len(self.sizes))[self.sizes > 0]
+        return bool((gamma >= 0).all() and np.allclose(totals, 1, atol=1e-3))
+
     def summarise(self, gamma: Floats, softmax: bool) -> HeadSummary:
         gamma = gamma.astype(np.float64)
         loops, labelled, relative = gamma[~self.proper], gamma[self.labelled], self.relative(gamma)
         sums = [
             np.bincount(self.cells, weights, self.classes**2) for weights in (None, labelled, labelled**2)
         ]
-        bins = np.minimum(relative[self.labelled] / HISTOGRAM_WIDTH + 0.5, HISTOGRAM_BINS - 1).astype(np.intp)
+        relative_sums = np.bincount(self.cells, relative[self.labelled], self.classes**2)
+        bins = np.clip(relative[self.labelled] / HISTOGRAM_WIDTH + 0.5, 0, HISTOGRAM_BINS - 1).astype(np.intp)
         uniform = ((relative >= UNIFORM_LOW) & (relative <= UNIFORM_HIGH))[self.proper]
         return HeadSummary(
             loops=np.array([len(loops), loops.sum(), (loops**2).sum()]),
             pairs=np.stack(sums, axis=-1, dtype=np.float64).reshape(self.classes, self.classes, 3),
+            relative=relative_sums.astype(np.float64).reshape(self.classes, self.classes),
             entropy=self._entropy(gamma) if softmax else None,
             uniform_share=float(uniform.mean()) if len(uniform) else None,
             histogram=np.bincount(bins + HISTOGRAM_BINS * ~self.intra, None, 2 * HISTOGRAM_BINS).reshape(
@@ -81,7 +88,7 @@ class LabelledEdges:
             min(float((entropies / np.log(self.sizes[has_choice])).mean()), 1.0) if len(entropies) else None
         )
 
-    def rank_reversals(self, scores: Scores, generator: np.random.Generator) -> list[float | None]:
+    def rank_reversals(self, scores: AnyScores, generator: np.random.Generator) -> list[float | None]:
         """For each head, the share of sampled pairs of queries that order a pair of keys in opposite ways.
 
         A GAT head gives exactly 0 in floating point too: rounded addition and LeakyReLU are both monotone.

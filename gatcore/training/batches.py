@@ -1,7 +1,8 @@
-"""A task as tensors on a device."""
+"""A sample as tensors on a device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,7 @@ from gatcore.arrays import Integers, Mask
 from gatcore.graphs import CsrGraph
 from gatcore.nn import Neighbourhoods, SparseFeatures
 from gatcore.nn.features import Features
-from gatcore.training import dictionary
-from gatcore.training.tasks import Task
+from gatcore.sources.sample import Sample
 
 
 class Targets(NamedTuple):
@@ -46,19 +46,12 @@ class Loader:
         parts = (np.flatnonzero(chosen), labels[chosen])
         return Targets(*(torch.tensor(part, dtype=torch.int64, device=self.device) for part in parts))
 
-    def whole(self, task: Task) -> Batch:
-        targets = self.targets(task.labels, task.split.train)
-        return Batch(self.features(task.features), self.graph(task.graph), targets)
-
-    def lookups(self, permutations: Integers, size: int, generator: np.random.Generator) -> Iterator[Batch]:
-        """Endless batches of `size` dictionary graphs."""
-        graph = self.graph(dictionary.lookup_graph(permutations.shape[1], size))
-        while True:
-            chosen = generator.choice(permutations, size)
-            labels = dictionary.lookup_labels(chosen)
-            yield Batch(
-                self.features(dictionary.lookup_features(chosen)), graph, self.targets(labels, labels >= 0)
-            )
+    def batches(self, samples: Iterable[Sample]) -> Iterator[Batch]:
+        """With their training nodes as targets. Samples that share a graph share its index too."""
+        graph = lru_cache(maxsize=1)(self.graph)
+        for sample in samples:
+            targets = self.targets(sample.labels, sample.split.train)
+            yield Batch(self.features(sample.features), graph(sample.stored_graph), targets)
 
 
 def edge_index(graph: CsrGraph) -> Tensor:

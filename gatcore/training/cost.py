@@ -1,120 +1,151 @@
-"""What a trial of training takes, if early stopping never ends it. Rates come from `benchmarks.training`."""
+"""What a trial of training takes, if early stopping never ends it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gatcore.backends.cost import attention_cost, is_stored
-from gatcore.cost import Cost
-from gatcore.datasets.dataset import DatasetFacts
+from gatcore.cost import Cost, one_after_another
 from gatcore.errors import pointer
-from gatcore.specs.point import Point
-from gatcore.specs.section import DataSpec
-from gatcore.training.dictionary import EVALUATED_GRAPHS, STEPS_PER_EPOCH
-from gatcore.training.options import AmpBp, AttentionModel, GraphModel, Mlp, MlpGat, Training
-from gatcore.training.sources import (
-    Contextual,
-    DictionaryLookup,
-    TrainedCsbm,
-    TrainedDataset,
-    resolve_scaling,
-)
+from gatcore.kernels.cost import attention_cost
+from gatcore.model import Point
+from gatcore.sources.source import Size
+from gatcore.training.settings import Training
 
-_FLOAT = 4
-# Linear maps of a layer's input, where there is more than one.
-_PROJECTIONS = {"gatv2": 2, "lcat": 2, "dot": 3}
+# Seconds on one thread of an AMD EPYC with AVX-512, fitted to the specs of `benchmarks.training`.
+_DRAWING_PER_EDGE = 2e-7
+_DRAWING_PER_FEATURE_VALUE = 3e-8
+_STEP_PER_LAYER = 1e-3
+_STEP_PER_PROJECTED_PRODUCT = 1.5e-10
+_STEP_PER_SCORED_PRODUCT = 2e-10
+_STEP_PER_ACTIVATION = 2e-8
+_STEP_PER_DROPPED_INPUT = 2e-9
+_STEP_PER_NORMALISED_VALUE = 3e-9
+_STEP_PER_COEFFICIENT = 2e-8
+_STEP_PER_COEFFICIENT_AND_VECTOR = 6e-9
+_EPOCH_PER_WEIGHT = 5e-9
+_SUMMARY_PER_COEFFICIENT = 2e-7
+# Rough seconds for one round of AMP-BP, which no benchmark checks.
+_ROUND = 2e-4
+_ROUND_PER_FEATURE_VALUE = 4e-10
+_ROUND_PER_EDGE = 3e-8
+
+_VECTOR_LANES = 16
+"""The channels that the CPU's operator takes at a time."""
+_EVALUATION_SHARE = 1 / 3
+"""Of a step, whose backward pass is taken to cost twice its forward one."""
 _GPU_SPEEDUP = 20
 """An assumption: it has not been measured on a card."""
 
-
-class Extent(NamedTuple):
-    """The size of the graph that models are evaluated on."""
-
-    nodes: int
-    edges: float
-    """Each direction counts, noise included."""
-    features: int
-    feature_values: float
-    classes: int
-
-
-def extent_of(data: DataSpec, facts: DatasetFacts | None) -> Extent:
-    match data:
-        case TrainedCsbm():
-            edges = data.n * (data.n - 1) * data.density * (1 + data.edge_noise)
-            return Extent(data.n, edges, data.d, data.n * data.d, data.classes)
-        case Contextual():
-            return Extent(data.n, data.n * data.degree, data.features, data.n * data.features, 2)
-        case DictionaryLookup():
-            nodes = 2 * data.k * 3 * EVALUATED_GRAPHS
-            return Extent(nodes, nodes * data.k / 2, data.embedding, nodes * data.embedding, data.k)
-    assert isinstance(data, TrainedDataset) and facts is not None
-    edges = facts.directed_edges * (1 + data.edge_noise)
-    features, values = (facts.features, facts.feature_values) if facts.features else (facts.nodes,) * 2
-    if resolve_scaling(data.scaling, facts) == "columns":
-        values = facts.nodes * features
-    return Extent(facts.nodes, edges, features, values, len(facts.class_names))
+# Bytes and counts of float32 values. They are rounded up, and `benchmarks.training` shows by how much.
+_BYTES_PER_TRIAL = 5e7
+_BYTES_PER_EDGE_OR_NODE = 100
+_BYTES_PER_FEATURE_VALUE = 24
+_BYTES_PER_KEPT_COEFFICIENT = 12
+_BYTES_PER_PASSED_MESSAGE = 64
+_BYTES_PER_FLOAT = 4
+_FLOATS_PER_WEIGHT = 6
+"""Itself, its gradient, Adam's two moments, its best value so far, and a temporary."""
+_VECTORS_PER_STAGE = 8
+"""Biases, attention vectors, and a norm's weights and statistics."""
+_FLOATS_PER_CHANNEL = 5
+_FLOATS_PER_CHANNEL_AND_PROJECTION = 2
+_FLOATS_PER_HEAD = 8
+_FLOATS_PER_CLASS_PAIR = 12
 
 
-def trial_cost(point: Point, extent: Extent) -> Cost:
-    """Models run one after another, so their times add and the largest sets the memory."""
-    assert isinstance(point.settings, Training)
-    models = [
-        _message_passing_cost(model, extent)
-        if isinstance(model, AmpBp)
-        else _network_cost(model, extent, point.settings)
-        for model in point.models
-        if isinstance(model, AmpBp | Mlp)
-    ]
-    drawing = _sampling_seconds(point.data) + extent.edges * 2e-7 + extent.feature_values * 3e-8
-    seconds = sum(model.seconds for model in models)
-    coefficients = sum(model.coefficients for model in models)
-    data_bytes = 100 * (extent.edges + extent.nodes) + 24 * extent.feature_values
-    kept_bytes = 3 * _FLOAT * coefficients if "edges" in point.keep else 0
-    model_bytes, largest = max((model.memory_bytes, index) for index, model in enumerate(models))
+class LayerShape(NamedTuple):
+    """The options of a trained model that its cost depends on."""
+
+    depth: int
+    width: int
+    dropout: float
+    heads: int = 1
+    score_width: int = 0
+    residual: bool = False
+    separate_self: bool = False
+    block: str = "plain"
+    norm: str = "none"
+
+
+class _Stage(NamedTuple):
+    """Linear maps of one input to one width, and what is then done to each channel."""
+
+    maps: int
+    heads: int
+    width: int
+    is_layer: bool = True
+    """False for the linear maps of an encoder, a block's perceptron and a head."""
+
+
+def trial_cost(point: Point, size: Size, models: Sequence[Cost]) -> Cost:
+    """Drawing the data, and then running each of the models."""
+    drawing = size.edges * _DRAWING_PER_EDGE + size.feature_values * _DRAWING_PER_FEATURE_VALUE
+    drawing += attention_cost(size.nodes, 0, not size.hashed, heads=0).seconds
+    running = one_after_another(models)
+    data_bytes = (
+        _BYTES_PER_EDGE_OR_NODE * (size.edges + size.nodes) + _BYTES_PER_FEATURE_VALUE * size.feature_values
+    )
+    kept_bytes = _BYTES_PER_KEPT_COEFFICIENT * running.coefficients if "edges" in point.keep else 0
+    _, largest = max((model.memory_bytes, index) for index, model in enumerate(models))
     return Cost(
-        seconds=drawing + seconds,
-        memory_bytes=5e7 + data_bytes + kept_bytes + model_bytes,
-        coefficients=coefficients,
-        gpu_seconds=drawing + seconds / _GPU_SPEEDUP,
-        blame=pointer("models", largest) if model_bytes > data_bytes else "/data",
+        seconds=drawing + running.seconds,
+        memory_bytes=_BYTES_PER_TRIAL + data_bytes + kept_bytes + running.memory_bytes,
+        coefficients=running.coefficients,
+        gpu_seconds=drawing + running.seconds / _GPU_SPEEDUP,
+        blame=pointer("models", largest) if running.memory_bytes > data_bytes else "/data",
+        weight_bytes=running.weight_bytes,
     )
 
 
-def _sampling_seconds(data: DataSpec) -> float:
-    if not isinstance(data, TrainedCsbm):
-        return 0
-    return attention_cost(data.n, 0, is_stored(data.n, data.p, data.q), heads=0).seconds
+def message_passing_cost(rounds: int, size: Size) -> Cost:
+    per_round = _ROUND + size.feature_values * _ROUND_PER_FEATURE_VALUE + size.edges * _ROUND_PER_EDGE
+    return Cost(rounds * per_round, _BYTES_PER_PASSED_MESSAGE * size.edges)
 
 
-def _message_passing_cost(model: AmpBp, extent: Extent) -> Cost:
-    per_round = 2e-4 + extent.feature_values * 4e-10 + extent.edges * 3e-8
-    return Cost(model.iterations * per_round, 64 * extent.edges)
+def _stages(shape: LayerShape, projections: int, reads_graph: bool, classes: int) -> list[_Stage]:
+    has_skip = shape.residual or (shape.block == "residual" and reads_graph)
+    layer = _Stage(projections + has_skip + shape.separate_self, shape.heads, shape.width)
+    linear, head = _Stage(1, 1, shape.heads * shape.width, False), _Stage(1, 1, classes, False)
+    if shape.block == "feedforward":
+        return [linear, *([layer] * reads_graph + [linear, linear]) * shape.depth, head]
+    if shape.block == "residual" or shape.depth == 1:
+        return [layer] * shape.depth + [head]
+    return [layer] * (shape.depth - 1) + [layer._replace(heads=1, width=classes)]
 
 
-def _network_cost(model: Mlp, extent: Extent, training: Training) -> Cost:
-    nodes, edges = extent.nodes, (extent.edges + extent.nodes) * isinstance(model, GraphModel)
-    heads = model.heads if isinstance(model, AttentionModel) else 1
-    shapes = [(heads, model.width)] * max(model.depth - 1, 1) + [(1, extent.classes)]
-    score_width = model.score_width if isinstance(model, MlpGat) else 0
-    maps = _PROJECTIONS.get(model.type, 1) + (isinstance(model, GraphModel) and model.residual)
-    inputs, input_values = extent.features, extent.feature_values
-    weights = activations = step_seconds = 0.0
-    for layer, (count, width) in enumerate(shapes):
-        channels = count * (width + score_width)
-        weights += maps * inputs * count * width + 2 * count * width * score_width
-        activations += nodes * (channels * (5 + 2 * maps) + 8 * count)
-        step_seconds += 1e-3 + maps * input_values * count * width * 1.5e-10 + nodes * channels * 2e-8
-        step_seconds += nodes * count * width * score_width * 2e-10
-        step_seconds += input_values * 2e-9 if model.dropout else 0
-        if layer < model.depth:
-            step_seconds += edges * count * (2e-8 + 6e-9 * math.ceil((width + score_width) / 16))
-        inputs, input_values = count * width, nodes * count * width
+def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: Point, size: Size) -> Cost:
+    training = point.settings
+    assert isinstance(training, Training)
+    nodes, edges = size.nodes, (size.edges + size.nodes) * reads_graph
+    inputs, input_values = size.features, size.feature_values
+    weights = activations = step = coefficients = 0.0
+    if embedding := point.data.input_embedding:
+        weights += size.features * embedding
+    for maps, heads, width, is_layer in _stages(shape, projections, reads_graph, size.classes):
+        score_width = shape.score_width * is_layer
+        outputs, channels = heads * width, heads * (width + score_width)
+        weights += maps * inputs * outputs + outputs * (2 * score_width + _VECTORS_PER_STAGE)
+        per_channel = _FLOATS_PER_CHANNEL + _FLOATS_PER_CHANNEL_AND_PROJECTION * maps
+        activations += nodes * (channels * per_channel + _FLOATS_PER_HEAD * heads)
+        step += _STEP_PER_LAYER + maps * input_values * outputs * _STEP_PER_PROJECTED_PRODUCT
+        step += nodes * (channels * _STEP_PER_ACTIVATION + outputs * score_width * _STEP_PER_SCORED_PRODUCT)
+        step += input_values * _STEP_PER_DROPPED_INPUT if shape.dropout else 0
+        if is_layer:
+            vectors = math.ceil((width + score_width) / _VECTOR_LANES)
+            step += edges * heads * (_STEP_PER_COEFFICIENT + vectors * _STEP_PER_COEFFICIENT_AND_VECTOR)
+            coefficients += edges * heads
+        inputs, input_values = outputs, nodes * outputs
+    if shape.norm != "none":
+        normalised = nodes * shape.depth * shape.heads * shape.width
+        activations += normalised
+        step += normalised * _STEP_PER_NORMALISED_VALUE
 
-    # A batch of lookup graphs is a share of the evaluated ones; other sources train on the whole graph.
-    batch = (training.batch_size or 0) / (3 * EVALUATED_GRAPHS)
-    steps = STEPS_PER_EPOCH * batch if batch else 1
-    epoch_seconds = step_seconds * (steps + 1 / 3) + weights * 5e-9
-    coefficients = edges * sum(count for count, _ in shapes[: model.depth])
-    # Each weight has a gradient, Adam's two moments, its best value so far, and a temporary.
-    floats = 6 * weights + activations * max(batch, 1) + 8 * edges * heads + 12 * extent.classes**2
-    return Cost((training.epochs + 1) * epoch_seconds + coefficients * 2e-7, _FLOAT * floats, coefficients)
+    # In units of the whole sample, which is what a source without batches trains on.
+    batch = (training.batch_size or size.graphs) / size.graphs
+    epoch = (
+        step * (batch * (point.data.steps_per_epoch or 1) + _EVALUATION_SHARE) + weights * _EPOCH_PER_WEIGHT
+    )
+    floats = _FLOATS_PER_WEIGHT * weights + activations * max(batch, 1)
+    floats += _FLOATS_PER_HEAD * edges * shape.heads + _FLOATS_PER_CLASS_PAIR * size.classes**2
+    seconds = (training.epochs + 1) * epoch + coefficients * _SUMMARY_PER_COEFFICIENT
+    return Cost(seconds, _BYTES_PER_FLOAT * floats, coefficients, weight_bytes=_BYTES_PER_FLOAT * weights)

@@ -1,77 +1,108 @@
 """Turns a trained network's attention into head records, metrics and kept coefficients."""
 
+import numpy as np
 from torch import Tensor, no_grad
 
-from gatcore import seeds
 from gatcore.arrays import Floats
-from gatcore.kept import pack_edges
-from gatcore.nn import GCN, LCAT, MLPGAT, GATv2, GraphLayer, Neighbourhoods, Network
+from gatcore.kernels.reference.operator import pair_scores
+from gatcore.model import Trial
+from gatcore.nn import GraphLayer, Neighbourhoods, Network
 from gatcore.nn.features import Features
-from gatcore.nn.reference import pair_scores
-from gatcore.records import HeadRecord, Metrics
-from gatcore.specs.point import Point
-from gatcore.summaries import attention_metrics, average_metrics
-from gatcore.training import dictionary
+from gatcore.nn.layer import Coefficients
+from gatcore.nn.own import OwnLayer
+from gatcore.results.attention import attention_metrics, average_metrics
+from gatcore.results.kept import pack_edges
+from gatcore.results.records import HeadRecord, Metrics
+from gatcore.sources.csbm import Csbm
 from gatcore.training.attention import LabelledEdges
 from gatcore.training.construction import edge_calls
-from gatcore.training.sources import DictionaryLookup, TrainedCsbm
-from gatcore.training.tasks import Task
 
 
 class Inspection:
     """Of one network, in evaluation mode."""
 
-    def __init__(self, graph: Neighbourhoods, task: Task, point: Point, trial: int) -> None:
+    def __init__(self, graph: Neighbourhoods, trial: Trial, calls_edges: bool) -> None:
+        """`calls_edges` says whether the network's one score can be read as the construction's is."""
         self.heads: list[HeadRecord] = []
-        self.keeps_edges = trial == 0 and "edges" in point.keep
-        self._graph, self._task, self._point, self._trial = graph, task, point, trial
+        self._graph, self._trial, self._calls_edges = graph, trial, calls_edges
         self._head_metrics: list[Metrics] = []
-        self._gammas: dict[tuple[int, int], Floats] = {}
-        labels, classes = task.labels, len(task.class_names)
-        if isinstance(point.data, DictionaryLookup):
-            # Grouped by attribute, a query's one intra-class edge leads to the key that it should find.
-            labels = dictionary.attributes(classes, graph.nodes // (2 * classes))
-        sources, targets = graph.edges()
-        self._edges = LabelledEdges(sources.cpu().numpy(), targets.cpu().numpy(), labels, classes)
+        self._kept: dict[tuple[int, int], tuple[LabelledEdges, Floats]] = {}
+        self._latest_edges: LabelledEdges | None = None
 
     @property
     def metrics(self) -> Metrics:
-        return attention_metrics(self.heads) | average_metrics(self._head_metrics)
+        of_scores = average_metrics(self._head_metrics) if self._head_metrics else {}
+        return attention_metrics(self.heads) | of_scores if self.heads else {}
 
     def packed_edges(self) -> bytes:
-        return pack_edges(self._edges.sources, self._edges.targets, self._gammas, self._task.node_ids)
+        """Users' layers may each use other edges. Then all are listed, with γ = 0 where one is not used."""
+        first, *others = used = dict.fromkeys(edges for edges, _ in self._kept.values())
+        sources, targets = first.sources, first.targets
+        gammas = {head: gamma for head, (_, gamma) in self._kept.items()}
+        if others:
+            keys = {edges: edges.targets << 32 | edges.sources for edges in used}
+            union = np.unique(np.concatenate(list(keys.values())))
+            targets, sources = np.divmod(union, 2**32)
+            for head, (edges, gamma) in self._kept.items():
+                spread = np.bincount(union.searchsorted(keys[edges]), gamma, len(union))
+                gammas[head] = spread.astype(gamma.dtype)
+        return pack_edges(sources, targets, gammas, self._trial.sample.node_ids)
 
     @no_grad()
     def add_network(self, network: Network, x: Features) -> None:
         inputs = network.layer_inputs(x, self._graph)
         for index, (layer, given) in enumerate(zip(network.layers, inputs, strict=True)):
-            assert isinstance(layer, GraphLayer)
-            self._add_layer(index, layer, given, alone=len(network.layers) == 1)
+            if isinstance(layer, GraphLayer):
+                self._add_graph_layer(index, layer, given)
+            elif isinstance(layer, OwnLayer) and (found := layer.coefficients(given, self._graph)):
+                order = (found.targets << 32 | found.sources).argsort(stable=True)
+                self._add_heads(index, Coefficients(*(part[order] for part in found)))
 
-    def _add_layer(self, index: int, layer: GraphLayer, x: Features, alone: bool) -> None:
-        data, edges = self._point.data, self._edges
-        sources, targets, gammas = layer.coefficients(x, self._graph)
+    def _add_graph_layer(self, index: int, layer: GraphLayer, x: Features) -> None:
+        """Its scores are known as well as its coefficients, so there is more to say of each head."""
+        data, found = self._trial.point.data, layer.coefficients(x, self._graph)
+        edges, heads = self._add_heads(index, found, layer.sums_to_one)
         scores, _ = layer.project(x, self._graph)
-        reversals = edges.rank_reversals(scores, seeds.generator(self._point.seed, self._trial, "reversals"))
-        softmax = not (isinstance(layer, GCN) and layer.symmetric)
-        calls_edges = alone and isinstance(layer, GATv2 | MLPGAT) and edges.classes == 2
-        psi = _by_head(pair_scores(scores, sources, targets)) if calls_edges else None
-        for head, gamma in enumerate(_by_head(gammas)):
-            record = edges.summarise(gamma, softmax).record(index, head, self._task.class_names)
+        reversals = edges.rank_reversals(scores, self._trial.generator("reversals"))
+        calls_edges = self._calls_edges and layer.has_scores and isinstance(data, Csbm) and edges.classes == 2
+        psi = _by_head(pair_scores(scores, found.sources, found.targets)) if calls_edges else None
+        for head, (record, gamma) in enumerate(zip(heads, _by_head(found.gamma), strict=True)):
             metrics: Metrics = {}
-            if not isinstance(layer, GCN):
+            if layer.has_scores:
                 record["rank_reversals"] = metrics["rank_reversals"] = reversals[head]
-            if isinstance(layer, LCAT):
-                metrics["lambda_1"], metrics["lambda_2"] = layer.lambdas.tolist()
-            if psi is not None and isinstance(data, TrainedCsbm):
+            if not layer.uniform:
+                metrics |= layer.learnt_values()
+            if psi is not None and isinstance(data, Csbm):
                 metrics |= edge_calls(psi[head], gamma, record, edges, data)
-            if isinstance(data, DictionaryLookup):
-                last_test_graph = gamma[edges.proper][-(data.k**2) :].reshape(data.k, data.k)
-                record["matrix"] = last_test_graph.astype(float).round(6).tolist()
-            if self.keeps_edges:
-                self._gammas[index, head] = gamma
-            self.heads.append(record)
             self._head_metrics.append(metrics)
+
+    def _add_heads(
+        self, index: int, found: Coefficients, sums_to_one: bool | None = None
+    ) -> tuple[LabelledEdges, list[HeadRecord]]:
+        trial, edges, heads = self._trial, self._labelled(found), []
+        has_every_edge = edges.proper.sum() == trial.sample.stored_graph.indptr[-1]
+        for head, gamma in enumerate(_by_head(found.gamma)):
+            softmax = edges.is_distribution(gamma) if sums_to_one is None else sums_to_one
+            record = edges.summarise(gamma, softmax).record(index, head, trial.sample.class_names)
+            if (
+                has_every_edge
+                and (matrix := trial.point.data.attention_matrix(gamma, edges.proper)) is not None
+            ):
+                record["matrix"] = matrix.astype(float).round(6).tolist()
+            if trial.keeps("edges"):
+                self._kept[index, head] = edges, gamma
+            heads.append(record)
+        self.heads += heads
+        return edges, heads
+
+    def _labelled(self, found: Coefficients) -> LabelledEdges:
+        """Layers that use the same edges share what is derived from them."""
+        sources, targets = found.sources.cpu().numpy(), found.targets.cpu().numpy()
+        edges, sample = self._latest_edges, self._trial.sample
+        if not (edges and np.array_equal(edges.sources, sources) and np.array_equal(edges.targets, targets)):
+            labels = self._trial.point.data.attention_groups(sample)
+            edges = self._latest_edges = LabelledEdges(sources, targets, labels, len(sample.class_names))
+        return edges
 
 
 def _by_head(per_edge: Tensor) -> Floats:

@@ -1,133 +1,81 @@
-"""Runs `train` trials: each model in turn, on one draw of the data."""
+"""Trains one model in one trial."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import repeat
 
 import numpy as np
 import torch
 
-from gatcore import seeds
+from gatcore.model import Answer, Trial
 from gatcore.nn import GraphLayer, Network, pack_network
-from gatcore.records import Kept, KeptKind, ModelRecord, TrialOutput
-from gatcore.runtime import Progress, Runtime, part_of
-from gatcore.specs.point import Point, Work
-from gatcore.specs.section import ModelOptions
-from gatcore.training.accuracy import accuracy_metrics
-from gatcore.training.amp import amp_bp
+from gatcore.nn.own import LayerClass
+from gatcore.results.records import KeptKind, ModelRecord
+from gatcore.runtime import Progress
 from gatcore.training.batches import Loader
 from gatcore.training.construction import start_from_construction
-from gatcore.training.dictionary import STEPS_PER_EPOCH
-from gatcore.training.fit import Lessons, fit
+from gatcore.training.fit import TrainingData, fit
 from gatcore.training.inspection import Inspection
-from gatcore.training.options import AmpBp, Constructible, GraphModel, Mlp, Training
-from gatcore.training.sources import Contextual, DictionaryLookup, TrainedCsbm
-from gatcore.training.tasks import Task, draw_task
+from gatcore.training.model import Constructible, GraphModel, TrainedModel
+from gatcore.training.settings import Training
+from gatcore.training.torch_state import seeded_torch
 
 
-def run(work: Work, runtime: Runtime, progress: Progress) -> Iterator[TrialOutput]:
-    for done, (point, index) in enumerate(work):
-        trial = Trial(point, index, draw_task(point.data, point.seed, index, runtime), runtime)
-        within = part_of(progress, done, 1, len(work))
-        models = {
-            model.name: trial.run(model, part_of(within, position, 1, len(point.models)))
-            for position, model in enumerate(point.models)
-        }
-        within(1)
-        yield TrialOutput({"point": point.index, "trial": index, "models": models}, trial.kept)
-
-
-@contextmanager
-def _torch_state(runtime: Runtime, key: int) -> Iterator[None]:
-    """Seeds torch and sets its threads, and afterwards gives the caller's own state back."""
-    threads = torch.get_num_threads()
-    device = torch.device(runtime.device)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.manual_seed(key)
-        torch.set_num_threads(runtime.threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
-
-
-@dataclass
-class Trial:
-    point: Point
-    index: int
-    task: Task
-    runtime: Runtime
-    kept: list[Kept] = field(default_factory=list)
-
-    def run(self, model: ModelOptions, progress: Progress) -> ModelRecord:
-        with _torch_state(self.runtime, seeds.key(self.point.seed, self.index, "weights")):
-            if isinstance(model, AmpBp):
-                return self._infer(model, progress)
-            assert isinstance(model, Mlp)
-            return self._train(model, progress)
-
-    def network(self, model: Mlp) -> Network:
-        data = self.point.data
-        shape = self.task.features.shape[1], len(self.task.class_names)
-        embedding = data.embedding if isinstance(data, DictionaryLookup) else None
-        network = Network(model.type, *shape, embedding=embedding, **model.network_options())
-        if isinstance(model, Constructible) and model.R is not None:
-            assert isinstance(data, TrainedCsbm)
-            start_from_construction(network, data, model.R)
-        for layer in network.layers:
-            if isinstance(layer, GraphLayer):
-                layer.backend = self.runtime.backend_name
-        return network.to(self.runtime.device)
-
-    def lessons(self, model: Mlp, training: Training) -> Lessons:
-        task = self.task
-        loader = Loader(self.runtime.device, self_loops=isinstance(model, GraphModel) and model.self_loops)
-        whole, validation = loader.whole(task), loader.targets(task.labels, task.split.val)
-        if task.permutations is None or training.batch_size is None:
-            return Lessons(repeat(whole), 1, whole, validation)
-        batches = loader.lookups(task.permutations, training.batch_size, self._generator("batches"))
-        return Lessons(batches, STEPS_PER_EPOCH, whole, validation)
-
-    def _train(self, model: Mlp, progress: Progress) -> ModelRecord:
-        training = self.point.settings
-        assert isinstance(training, Training)
-        network, lessons = self.network(model), self.lessons(model, training)
-        history = fit(network, lessons, training, progress)
-        record = ModelRecord(metrics={}, heads=[], diverged=True)
-        if self.index == 0:
-            record["curves"] = history.curves()
-        x, graph, _ = lessons.evaluated
+def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
+    training = trial.point.settings
+    assert isinstance(training, Training)
+    # Loaded before the seeding, because a user's file may draw or seed as it is first imported.
+    layer_class = trial.runtime.load_layer(name) if (name := model.required_layer()) else None
+    with seeded_torch(trial):
+        network, data = build_network(model, trial, layer_class), training_data(model, trial, training)
+        history = fit(network, data, training, progress)
+        x, graph, _ = data.evaluated
         with torch.no_grad():
             logits = network(x, graph).cpu().numpy()
-        if history.diverged or not np.isfinite(logits).all():
-            return record
-        record["diverged"] = False
-        record["metrics"] = accuracy_metrics(logits, self.task, self.point.data)
-        record["metrics"] |= {"epochs": history.standings[-1].epoch, "best_epoch": history.best_epoch}
-        if isinstance(model, GraphModel):
-            inspection = Inspection(graph, self.task, self.point, self.index)
+        record = ModelRecord(metrics={}, heads=[], diverged=history.diverged or not np.isfinite(logits).all())
+        if trial.index == 0:
+            record["curves"] = history.curves()
+        if record["diverged"]:
+            return Answer(None, record)
+        record["metrics"] = {"epochs": history.scores[-1].epoch, "best_epoch": history.best_epoch}
+        if history.was_still_improving(training.epochs):
+            record["symptoms"] = ["still_improving"]
+        kept: dict[KeptKind, bytes] = {}
+        if model.reads_graph:
+            inspection = Inspection(
+                graph, trial, calls_edges=isinstance(model, Constructible) and model.depth == 1
+            )
             inspection.add_network(network, x)
             record["heads"] = inspection.heads
             record["metrics"] |= inspection.metrics
-            if inspection.keeps_edges:
-                self._keep(model, "edges", inspection.packed_edges())
-        if self.index == 0 and "weights" in self.point.keep:
-            self._keep(model, "weights", pack_network(network))
-        return record
+            if inspection.heads and trial.keeps("edges"):
+                kept["edges"] = inspection.packed_edges()
+        if trial.keeps("weights"):
+            kept["weights"] = pack_network(network)
+    return Answer(logits, record, kept)
 
-    def _infer(self, model: AmpBp, progress: Progress) -> ModelRecord:
-        data, task = self.point.data, self.task
-        assert isinstance(data, Contextual)
-        log_odds = amp_bp(task, data, model.iterations, self._generator("weights"), progress)
-        correct = ((log_odds > 0) == task.labels)[task.split.test]
-        if not data.train_fraction and 2 * correct.sum() < len(correct):
-            log_odds = -log_odds
-        logits = np.stack([np.zeros_like(log_odds), log_odds], axis=1)
-        return {"metrics": accuracy_metrics(logits, task, data), "heads": []}
 
-    def _generator(self, purpose: str) -> np.random.Generator:
-        return seeds.generator(self.point.seed, self.index, purpose)
+def build_network(model: TrainedModel, trial: Trial, layer_class: LayerClass | None = None) -> Network:
+    data, sample = trial.point.data, trial.sample
+    network = Network(
+        in_features=sample.features.shape[1],
+        classes=len(sample.class_names),
+        embedding=data.input_embedding,
+        layer_class=layer_class,
+        **model.network_options(),
+    )
+    if isinstance(model, Constructible) and model.R is not None:
+        start_from_construction(network, data, model.R)
+    for layer in network.modules():
+        if isinstance(layer, GraphLayer):
+            layer.backend = trial.runtime.backend_name
+    return network.to(trial.runtime.device)
 
-    def _keep(self, model: ModelOptions, kind: KeptKind, data: bytes) -> None:
-        self.kept.append(Kept(self.point.index, model.name, kind, data))
+
+def training_data(model: TrainedModel, trial: Trial, training: Training) -> TrainingData:
+    source, sample = trial.point.data, trial.sample
+    has_loops = isinstance(model, GraphModel) and model.self_loops and not model.separate_self
+    loader = Loader(trial.runtime.device, self_loops=has_loops)
+    (whole,), validation = loader.batches([sample]), loader.targets(sample.labels, sample.split.val)
+    if source.steps_per_epoch is None or training.batch_size is None:
+        return TrainingData(repeat(whole), 1, whole, validation)
+    batches = loader.batches(source.batches(trial.point.seed, trial.index, training.batch_size))
+    return TrainingData(batches, source.steps_per_epoch, whole, validation)

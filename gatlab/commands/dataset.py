@@ -7,7 +7,7 @@ import typer
 
 from gatlab.client import Client
 from gatlab.commands.options import AsJson, Token, Url
-from gatlab.terminal import print_fields, print_json, print_table, say, say_wrapped
+from gatlab.display.terminal import print_fields, print_json, print_table, say, say_wrapped
 
 _MOST_NAMES = 12
 _COUNTS = ("nodes", "edges", "features", "classes")

@@ -20,9 +20,8 @@ from gatlab.commands.options import (
     Url,
     figure_formats,
 )
+from gatlab.display.terminal import console, duration, note, print_fields, print_json, print_table, say
 from gatlab.job import Job
-from gatlab.results_table import print_results
-from gatlab.terminal import console, duration, note, print_fields, print_json, print_table, say
 from gatlab.transport import Record
 
 
@@ -68,6 +67,7 @@ def show(
             print_json(full_record(job))
             return
         record = job.record
+        error, _, traceback = (record["error"] or "").partition("\n\n")
         print_fields(
             {
                 "job": job.id,
@@ -77,7 +77,7 @@ def show(
                 "owner": record["owner"],
                 "status": job.status,
                 "waiting": record["waiting"],
-                "error": record["error"],
+                "error": error or None,
                 "trials": _trials(record),
                 "created": _time(record["created_at"]),
                 "took": _time_taken(record),
@@ -86,7 +86,18 @@ def show(
                 "page": None if client.temporary else client.url + record["links"]["page"],
             }
         )
-        print_results(job.iter_results(), metrics or ())
+        for line in traceback.splitlines():
+            say(line)
+        print_job_results(job, metrics or ())
+
+
+def print_job_results(job: Job, metrics: Sequence[str]) -> None:
+    # The table of metrics loads numpy, which the other commands start faster without.
+    from gatlab.display.results_table import print_results
+
+    print_results(job.iter_results(), metrics, job.spec.get("metric"))
+    for warning in job.record["provenance"].get("warnings", ()):
+        note(warning)
 
 
 def fetch(
@@ -150,6 +161,10 @@ def workers(as_json: AsJson = False, url: Url = None, token: Token = None) -> No
                 for row in rows
             ),
         )
+        for row in rows:
+            offered = ", ".join(offer["name"] for offer in row.get("offers", ()) if offer["current"])
+            for remark in (*row.get("warnings", ()), *([f"offers {offered}"] if offered else ())):
+                say(f"{row['host']}, {row['device']}: {remark}")
     else:
         say("No worker is live. Start one with `gatlab worker`.")
 

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from gatlab.client import Client
-from gatlab.commands.jobs import full_record, save_and_tell
+from gatlab.commands.jobs import full_record, print_job_results, save_and_tell
 from gatlab.commands.options import (
     AsJson,
     Formats,
@@ -23,10 +23,9 @@ from gatlab.commands.options import (
     figure_formats,
 )
 from gatlab.commands.specs import ChosenSpec, PresetName, Settings, SpecPath
+from gatlab.display.terminal import note, print_json, say
 from gatlab.errors import ExitCode, JobError
 from gatlab.job import Job
-from gatlab.results_table import print_results
-from gatlab.terminal import note, print_json, say
 
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait for it.")]
 
@@ -121,7 +120,7 @@ def _follow(client: Client, job: Job, output: _Output) -> None:
             print_json(full_record(job))
         raise
     if not output.as_json:
-        print_results(job.iter_results(), output.metrics)
+        print_job_results(job, output.metrics)
     folder = save_and_tell(job, output.folder, output.formats, quiet=output.as_json)
     if output.as_json:
         print_json(full_record(job) | {"folder": str(folder)})

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gatlab.commands.options import AsJson
+from gatlab.display.terminal import note, print_json, print_table, say
 from gatlab.errors import GatlabError, UsageError
-from gatlab.terminal import note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from gatlab_store.database import Database
@@ -44,7 +44,7 @@ def serve(
     threads: Threads = None,
 ) -> None:
     """Run the API and the web page; without GATLAB_BROKER_URL, a worker too."""
-    from gatlab_api import server
+    from gatlab_api.hosting import server
 
     with _settings() as settings:
         if (device != "cpu" or slots or threads) and not settings.embedded:
@@ -95,7 +95,7 @@ def create_token(
     admin: Annotated[bool, typer.Option("--admin", help="May cancel and delete anyone's work.")] = False,
 ) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
-    from gatlab_store import tokens
+    from gatlab_store.data import tokens
 
     if not (0 < len(name) <= _LONGEST_NAME and name.isprintable() and name == name.strip()):
         raise UsageError(f"a name has 1 to {_LONGEST_NAME} printable characters, and no space at either end")
@@ -105,7 +105,7 @@ def create_token(
 
 def list_tokens(as_json: AsJson = False) -> None:
     """List who holds tokens."""
-    from gatlab_store import tokens
+    from gatlab_store.data import tokens
 
     with _database() as database:
         records = tokens.list_tokens(database)
@@ -131,7 +131,7 @@ def revoke_token(
     ] = None,
 ) -> None:
     """Revoke a person's tokens, with immediate effect. Their jobs go on."""
-    from gatlab_store import tokens
+    from gatlab_store.data import tokens
 
     with _database() as database:
         revoked = tokens.revoke_tokens(database, name, token_id)
@@ -144,7 +144,7 @@ def revoke_token(
 @contextmanager
 def _settings() -> Iterator["Settings"]:
     """The settings, for a block whose expected failures become one-line errors."""
-    from gatlab_api.local import StartError, read_settings
+    from gatlab_api.hosting.local import StartError, read_settings
     from gatlab_store.errors import StoreError
     from gatlab_worker.worker import WorkerError
 

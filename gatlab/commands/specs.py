@@ -11,10 +11,10 @@ from rich.filesize import decimal
 from gatcore.errors import Fault, InputError, pointer
 from gatlab.client import Client
 from gatlab.commands.options import AsJson, Token, Url
+from gatlab.display.terminal import duration, print_fields, print_json, print_table
 from gatlab.errors import ApiError, UsageError
 from gatlab.overrides import steps_of
 from gatlab.spec_files import parse_value, read_spec_file
-from gatlab.terminal import duration, print_fields, print_json, print_table
 from gatlab.transport import Record
 
 SpecPath = Annotated[

@@ -32,3 +32,7 @@ class IdempotencyKeyReused(StoreError):
 
 class LeaseLost(Exception):
     """The shard is no longer this worker's: its job has ended, or its lease ran out."""
+
+
+class TooMuchKept(StoreError):
+    """A job's kept outputs have turned out larger than their estimate, and than their limit."""

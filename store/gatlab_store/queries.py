@@ -1,21 +1,41 @@
 """What the API reads. Each query follows an index, and none scans trials."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import Select, Table, bindparam, case, exists, func, or_, select, tuple_
+from sqlalchemy import (
+    Connection,
+    Double,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+    tuple_,
+)
 
-from gatcore.records import KeptKind
-from gatlab_store.chunks import read_chunks
+from gatcore.results.records import KeptKind
 from gatlab_store.clock import now
+from gatlab_store.data.chunks import read_chunks
+from gatlab_store.data.results import WINNER
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable, JobNotFound
+from gatlab_store.queue.needs import HAS_ANY, NEED, Need, Offer, met_by
+from gatlab_store.queue.workers import live_slots
 from gatlab_store.tables import (
     FINAL,
     UNFINISHED,
     attention_rows,
+    job_needs,
     job_tags,
     jobs,
     kept_chunks,
@@ -23,7 +43,6 @@ from gatlab_store.tables import (
     shards,
     workers,
 )
-from gatlab_store.workers import live_slots
 
 PAGE_ROWS = 1_000
 
@@ -64,9 +83,11 @@ class JobRecord:
     started_at: datetime | None
     finished_at: datetime | None
     under_way: float | None
-    """The trials that running shards have worked through but not yet committed."""
+    """The work, in trials, that has been done on those that are not yet finished."""
     has_worker: bool | None
-    """Whether a live worker could run the job. None once it is final."""
+    """Whether a live worker has the right class of device. None once the job is final."""
+    lacking: Sequence[Need] = ()
+    """The layers and plug-ins that are missing from the best equipped of those workers."""
 
     @property
     def is_final(self) -> bool:
@@ -76,6 +97,7 @@ class JobRecord:
 class KeptKey(NamedTuple):
     point: int
     model: str
+    trial: int = 0
 
 
 @dataclass(frozen=True)
@@ -100,6 +122,8 @@ class WorkerRecord:
     threads: int
     started_at: datetime
     running: list[RunningShard]
+    warnings: list[str]
+    offers: list[Offer]
 
 
 @dataclass(frozen=True)
@@ -115,7 +139,8 @@ class Backlog:
 
 def _select_jobs() -> Select[Any]:
     shard_trials = (shards.c.point_stop - shards.c.point_start) * (shards.c.trial_stop - shards.c.trial_start)
-    under_way = select(func.sum(shards.c.progress * shard_trials)).where(
+    share = case((shards.c.candidate_stop.is_(None), shard_trials), else_=1.0 / jobs.c.candidates)
+    running = select(func.coalesce(func.sum(shards.c.progress * share), 0)).where(
         shards.c.job_id == jobs.c.id, shards.c.status == "running", shards.c.stage == "trials"
     )
     has_worker = exists().where(
@@ -125,8 +150,11 @@ def _select_jobs() -> Select[Any]:
     unfinished = jobs.c.finished_at.is_(None)
     return select(
         *(column for column in jobs.c if column.name in JobRecord.__annotations__),
-        case((unfinished, under_way.scalar_subquery())).label("under_way"),
+        case(
+            (unfinished, running.scalar_subquery() + cast(jobs.c.partial, Double) / jobs.c.candidates)
+        ).label("under_way"),
         case((unfinished, has_worker)).label("has_worker"),
+        HAS_ANY,
     )
 
 
@@ -145,10 +173,24 @@ _JOB_BY_ID = _JOBS.where(jobs.c.id == bindparam("id"))
 
 def get_job(database: Database, job_id: str) -> JobRecord:
     with database.read() as connection:
-        row = connection.execute(_JOB_BY_ID, {"id": job_id}).first()
-    if row is None:
+        found = _records(connection, connection.execute(_JOB_BY_ID, {"id": job_id}).all())
+    if not found:
         raise JobNotFound(job_id)
-    return JobRecord(**row._asdict())
+    return found[0]
+
+
+def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord]:
+    records = {row.id: JobRecord(**dict(zip(row._fields[:-1], row, strict=False))) for row in rows}
+    if needy := [row.id for row in rows if row.has_needs and row.has_worker]:
+        alive = select(workers.c.device_class, workers.c.offers).where(workers.c.expires_at >= now())
+        met = [(device, met_by(Offer(**it) for it in offers)) for device, offers in connection.execute(alive)]
+        wanted = select(job_needs.c.job_id, *NEED).where(job_needs.c.job_id.in_(needy))
+        for job_id, group in groupby(connection.execute(wanted.order_by(job_needs.c.job_id)), itemgetter(0)):
+            needs, job = {Need(*row[1:]) for row in group}, records[job_id]
+            gaps = [needs.difference(it) for device, it in met if job.device_class in (None, device)]
+            smallest = min([needs, *gaps], key=len)
+            records[job_id] = replace(job, lacking=sorted(smallest))
+    return list(records.values())
 
 
 def list_jobs(
@@ -179,7 +221,7 @@ def list_jobs(
     if start is not None:
         query = query.where(jobs.c.number <= start)
     with database.read() as connection:
-        found = [JobRecord(**row._asdict()) for row in connection.execute(query)]
+        found = _records(connection, connection.execute(query).all())
     return Page(found[:limit], found[limit].number if len(found) > limit else None)
 
 
@@ -216,14 +258,18 @@ def _read_rows(
 
 
 def kept_keys(database: Database, job_id: str, kind: KeptKind) -> list[KeptKey]:
-    query = select(kept_chunks.c.point, kept_chunks.c.model).filter_by(job_id=job_id, kind=kind, position=0)
+    query = select(*kept_chunks.c[KeptKey._fields]).filter_by(
+        job_id=job_id, kind=kind, candidate=WINNER, position=0
+    )
     with database.read() as connection:
         return [KeptKey(*row) for row in connection.execute(query)]
 
 
 def kept_data(database: Database, job_id: str, kind: KeptKind, key: KeptKey) -> bytes:
     with database.read() as connection:
-        data = read_chunks(connection, kept_chunks, job_id=job_id, kind=kind, **key._asdict())
+        data = read_chunks(
+            connection, kept_chunks, job_id=job_id, kind=kind, candidate=WINNER, **key._asdict()
+        )
     if not data:
         raise JobNotFound(job_id)
     return data
@@ -240,7 +286,10 @@ def live_workers(database: Database) -> list[WorkerRecord]:
         .order_by(shards.c.id)
     )
     with database.read() as connection:
-        found = {row.id: WorkerRecord(**row._asdict(), running=[]) for row in connection.execute(alive)}
+        found = {}
+        for row in connection.execute(alive):
+            offers = [Offer(**offer) for offer in row.offers]
+            found[row.id] = replace(WorkerRecord(**row._asdict(), running=[]), offers=offers)
         for row in connection.execute(running):
             shard = row._asdict()
             if worker := found.get(shard.pop("worker_id")):

@@ -71,9 +71,12 @@ jobs = Table(
     _required("points", Integer),
     _required("done", BigInteger, default=0),  # Trials, over all points.
     _required("total", BigInteger),
+    _required("candidates", Integer, server_default="1"),  # In each trial. Only `partial` is measured by it.
+    _required("partial", BigInteger, server_default="0"),  # Finished candidates of unfinished trials.
+    _required("kept_bytes", BigInteger, server_default="0"),
     _required("estimated_seconds", Double),  # All trials, on one thread.
     Column("error", Text),
-    # {"versions": {name: version}, "devices": [...], "backends": [...], "threads": [...]}
+    # The fields of the API's `provenance`. Jobs from release 0.1.0 lack some of them.
     _required("provenance", JSON),
     Column("retry_of", Text),
     Column("idempotency_key", Text),
@@ -109,6 +112,16 @@ job_datasets = Table(
     _required("digest", Text, index=True),
 )
 
+# What a worker must offer before it may claim any shard of the job.
+job_needs = Table(
+    "job_needs",
+    metadata,
+    _job_id(),
+    Column("kind", Text, primary_key=True),  # layer or plugin
+    Column("name", Text, primary_key=True),
+    _required("version", Text),  # Empty while any will do. The first claim pins a layer's.
+)
+
 shards = Table(
     "shards",
     metadata,
@@ -120,6 +133,9 @@ shards = Table(
     _required("trial_start", Integer),
     _required("trial_stop", Integer),
     _required("trials_per_claim", Integer),  # A claim takes this many, and queues the rest as a new row.
+    # Null if a claim takes all the candidates. Otherwise it takes the first of these, in the same way.
+    Column("candidate_start", Integer),
+    Column("candidate_stop", Integer),
     _required("status", Text, default="queued"),
     _required("attempt", Integer, default=0),
     _required("crashes", Integer, default=0),
@@ -134,13 +150,15 @@ shards = Table(
     sqlite_autoincrement=True,
 )
 
-# The records of consecutive trials at one point, packed by `results.pack_records`.
+# One candidate's records in consecutive trials at one point. `data/batches.py` has the format.
 trial_batches = Table(
     "trial_batches",
     metadata,
     _job_id(),
     Column("point", Integer, primary_key=True),
     Column("first_trial", Integer, primary_key=True),
+    Column("candidate", Integer, primary_key=True, server_default="0"),
+    Column("key", Text, index=True),  # With a trial's number, it determines the record. Null from 0.1.0.
     _required("data", LargeBinary),
 )
 
@@ -175,6 +193,8 @@ kept_chunks = Table(
     Column("kind", Text, primary_key=True),
     Column("point", Integer, primary_key=True),
     Column("model", Text, primary_key=True),
+    Column("trial", Integer, primary_key=True, server_default="0"),
+    Column("candidate", Integer, primary_key=True, server_default="-1"),  # Until it has won; then -1.
     Column("position", Integer, primary_key=True),
     _required("data", LargeBinary),
 )
@@ -223,4 +243,6 @@ workers = Table(
     _required("threads", Integer),
     _required("started_at", UtcTime, default=now()),
     _required("expires_at", UtcTime),
+    _required("warnings", JSON, server_default="[]"),  # One for each kernel that failed its self-check.
+    _required("offers", JSON, server_default="[]"),  # Its layers and plug-ins.
 )

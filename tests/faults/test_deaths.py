@@ -6,11 +6,13 @@ import time
 
 import pytest
 
+import gatcore
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
 from tests.support.faults import ENDLESS, SWEEP, assert_all_end, assert_exact, compute_process, running_shard
 from tests.support.service import Service
-from tests.support.store import shards_of
+from tests.support.store import numbers_of, shards_of, stored_numbers
+from tests.support.training import spec
 from tests.support.waiting import wait_for
 
 
@@ -24,6 +26,18 @@ def test_a_killed_compute_process_is_replaced_and_its_shard_redone(lab):
     assert (lab.reread(shard).crashes, lab.reread(shard).attempt) == (1, 2)
     assert compute_process(victim).is_running()
     assert f"job={job_id} shard={shard.id}" in victim.log
+
+
+def test_one_trials_candidates_spread_over_workers_and_a_killed_worker_loses_only_its_own(lab):
+    tuned = spec(models=["mlp"], tune={"models.mlp.width": [2, 3, 4, 5, 6]}, training={"epochs": 3})
+    job_id = lab.stall(tuned)
+    lost = lab.shard_of(lab.workers[0], job_id)
+    lab.workers[0].kill()
+    lab.resume()
+    assert lab.api.wait(job_id)["status"] == "succeeded"
+    assert stored_numbers(lab.database, job_id) == numbers_of(gatcore.run(tuned))
+    attempts = {it.candidate_start: it.attempt for it in shards_of(lab.database, job_id, stage="trials")}
+    assert attempts == dict.fromkeys(range(5), 1) | {lost.candidate_start: 2}
 
 
 def test_a_compute_process_killed_while_idle_costs_no_shard_anything(lab):

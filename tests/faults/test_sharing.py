@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import gatcore
-from gatlab_store import jobs
+from gatlab_store.queue import jobs
 from tests.support.cluster import GATLAB, environment
 from tests.support.faults import DATA, SWEEP, TINY, compute_process
 from tests.support.service import Service

@@ -15,7 +15,7 @@ SPEC = {
 
 def changed(changes, spec=SPEC):
     before = copy.deepcopy(spec)
-    result = override(spec, changes, lambda spec: ["linear", "mlp_gat"])
+    result = override(spec, changes, lambda spec: [{"type": "linear"}, {"type": "mlp_gat", "R": 1}])
     assert spec == before
     return result
 
@@ -32,6 +32,14 @@ def changed(changes, spec=SPEC):
         ({"sweep.data.q.steps": 3}, {"sweep": {"data.q": RANGE | {"steps": 3}}}),
         ({"sweep.training.steps": [3]}, {"sweep": {"data.q": RANGE, "training.steps": [3]}}),
         ({"sweep.models.mlp_gat.R": [1]}, {"sweep": {"data.q": RANGE, "models.mlp_gat.R": [1]}}),
+        ({"tune.models.*.depth": [1]}, {"tune": {"models.*.depth": [1]}}),
+        ({"tune.models.a.arguments.steps": [1]}, {"tune": {"models.a.arguments.steps": [1]}}),
+        ({"tune.training.lr": [1], "training.lr": 2}, {"tune": {}, "training": {"lr": 2}}),
+        ({"models.*.R": 10}, {"models": ["gcn", {"type": "mlp_gat", "R": 10}, SPEC["models"][2]]}),
+        (
+            {"models.gcn.training.lr": 1},
+            {"models": [{"type": "gcn", "training": {"lr": 1}}, *SPEC["models"][1:]]},
+        ),
         ({"models.mlp_gat.R": 10}, {"models": ["gcn", {"type": "mlp_gat", "R": 10}, SPEC["models"][2]]}),
         ({"models.t=0.5.t": 2}, {"models": ["gcn", "mlp_gat", SPEC["models"][2] | {"t": 2}]}),
         ({"models.gat.offset": 2, "models": ["gat"]}, {"models": [{"type": "gat", "offset": 2}]}),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gatlab import UsageError, load_spec
 from gatlab.spec_files import parse_value, read_spec_file
+from tests.support.commas import CLEAR_LISTS, UNCLEAR_LISTS
 
 SPEC = {
     "name": "κ sweep",
@@ -72,7 +73,11 @@ def test_a_file_as_people_save_it_gives_the_clean_spec(saved, name, text, change
         ("2024-01-02", "2024-01-02"),
         ("12:30", "12:30"),
         ("010", "010"),
-        ("0,5", "0,5"),
+        ("'0,5'", "0,5"),
+        ("1,5 or so", "1,5 or so"),
+        ("{name: '1,5',n: 1,p: 2}", {"name": "1,5", "n": 1, "p": 2}),
+        ("[[1,0], [0,1]]", [[1, 0], [0, 1]]),
+        *((f"[{text}]", values) for text, values in CLEAR_LISTS.items()),
         ("=", "="),
         ("'1e-3'", "1e-3"),
         ("log(n)**2 / n", "log(n)**2 / n"),
@@ -82,6 +87,20 @@ def test_a_file_as_people_save_it_gives_the_clean_spec(saved, name, text, change
 def test_values_have_the_types_that_people_mean(saved, text, value):
     for read in (load_spec(saved(f"field: {text}"))["field"], parse_value(text)):
         assert (read, type(read)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [*(f"[{it}]" for it in UNCLEAR_LISTS), "0,5", "1,000,000", "{n: 1,000, p: 1}", "{stop: 2,5}", "\n- 0,5"],
+)
+def test_a_comma_inside_a_number_is_refused_by_name(saved, text):
+    for read in (lambda: load_spec(saved(f"field: {text}")), lambda: parse_value(text)):
+        with pytest.raises(UsageError, match=r"the comma in -?\d+,\d\S* is unclear"):
+            read()
+
+
+def test_a_name_may_look_like_a_number_with_a_comma(saved):
+    assert load_spec(saved("name: 1,5")) == {"name": "1,5"}
 
 
 VALUES = st.recursive(

@@ -8,13 +8,20 @@ from pathlib import Path
 import numpy as np
 import psycopg
 import pytest
+from sqlalchemy import update
 
-import gatcore
-from gatcore.aggregate import final_rows
-from gatcore.kept import edge_batches
-from gatcore.plan import Plan
-from gatlab_store import datasets, jobs, leases, queries, schema, tokens
-from gatlab_store.jobs import Idempotency
+from gatcore.experiments.aggregate import final_rows
+from gatcore.experiments.plan import Plan
+from gatcore.results.kept import edge_batches
+from gatlab_api.imports.supervisor import dataset_facts
+from gatlab_api.routes.schemas import Provenance
+from gatlab_api.routes.spec_body import plan_request
+from gatlab_store import queries, schema, tables
+from gatlab_store.data import datasets, tokens
+from gatlab_store.errors import IdempotencyKeyReused
+from gatlab_store.queue import jobs, leases
+from gatlab_store.queue.jobs import Idempotency
+from tests.releases.release import RELEASES as PINNED_RELEASES
 from tests.support.store import drain, stored_numbers, submit
 
 FOLDER = Path(__file__).parent / "releases"
@@ -42,8 +49,8 @@ def accuracies(rows):
     return [(row["trials"], round(row["metrics"]["node_accuracy"]["mean"], 9)) for row in rows]
 
 
-def test_this_release_has_its_databases():
-    assert gatcore.__version__ in RELEASES
+def test_every_pinned_release_has_its_databases():
+    assert [release.version for release in PINNED_RELEASES] == RELEASES
 
 
 def test_everything_stored_can_be_read(upgraded):
@@ -86,3 +93,24 @@ def test_unfinished_and_retried_jobs_reach_the_numbers_of_the_finished_one(upgra
     for job_id in (named["queued"].id, named["running"].id, *retried):
         assert queries.get_job(upgraded, job_id).status == "succeeded"
         assert accuracies(stored_numbers(upgraded, job_id)["results"]) == expected
+
+
+@pytest.mark.parametrize("name", ["failed", "threshold", "train"])
+def test_a_submission_repeated_across_the_upgrade_gets_its_job(upgraded, name):
+    job = jobs_by_name(upgraded)[name]
+    with upgraded.write() as connection:
+        keyed = update(tables.jobs).values(idempotency_key="again", body_hash="as the release made it")
+        connection.execute(keyed.where(tables.jobs.c.id == job.id))
+
+    def repeat(spec):
+        plan, costs, request = plan_request(spec, upgraded.settings, dataset_facts(upgraded, job.owner))
+        return jobs.submit(upgraded, plan, costs, job.owner, Idempotency("again", jobs.hash_body(request)))
+
+    assert repeat(job.spec) == job.id
+    with pytest.raises(IdempotencyKeyReused):
+        repeat(job.spec | {"seed": 99})
+
+
+def test_an_old_provenance_is_served_with_no_warning(upgraded):
+    provenance = Provenance(**jobs_by_name(upgraded)["succeeded"].provenance)
+    assert (provenance.backends, provenance.warnings) == (["cpu"], [])

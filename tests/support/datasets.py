@@ -9,7 +9,7 @@ from scipy import sparse
 from gatcore.datasets import storage
 from gatcore.datasets.files import import_files
 from gatcore.datasets.options import ImportOptions
-from gatcore.datasets.source import Source
+from gatcore.datasets.readers.input_file import InputFile
 from gatcore.errors import DatasetError
 from gatcore.limits import Limits
 
@@ -28,7 +28,7 @@ class Importer:
             if (content := arguments.pop(role, None)) is not None:
                 path = self.folder / role
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-                sources[role] = Source(path, f"my-{role}")
+                sources[role] = InputFile(path, f"my-{role}")
         return import_files(sources, ImportOptions(**arguments), Limits(**limits or {}))
 
     def refusal(self, **arguments):

@@ -80,14 +80,14 @@ class Lab:
     def attempts(self, job_id):
         return {shard.attempt for shard in shards_of(self.database, job_id)}
 
-    def stall(self):
-        """Submits SWEEP, and holds each worker inside a shard of it by suspending its compute process.
+    def stall(self, spec=SWEEP):
+        """Submits a spec, and holds each worker inside a shard of it by suspending its compute process.
 
         The workers keep their leases, so a fault is sure to meet running work on a machine of any speed.
         """
         for worker in self.workers:
             compute_process(worker).suspend()
-        job_id = self.api.submit(SWEEP)
+        job_id = self.api.submit(spec)
         wait_for(
             lambda: len(shards_of(self.database, job_id, status="running")) == 2, "both workers to claim"
         )

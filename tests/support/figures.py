@@ -4,9 +4,9 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import gatcore
-from gatcore.aggregate import final_rows
+from gatcore.experiments.aggregate import final_rows
+from gatcore.experiments.plan import make_plan
 from gatcore.figures import list_figures
-from gatcore.plan import make_plan
 
 CSBM = {"n": 60, "p": 0.6, "q": 0.2, "kappa": 1}
 AWKWARD_NAMES = ["<script>alert(1)</script>", "=1+1", "$\\frac{$"]
@@ -43,6 +43,22 @@ def made_up(record_of, **spec):
         ]
         results += final_rows(plan, index, records).results
     return Job(plan.spec, results, [])
+
+
+def statistic(mean, low, high, **fields):
+    return {"mean": mean, "std": 0.1, "median": None, "ci95": [low, high], **fields}
+
+
+def threshold_job(censored_trials, **spec):
+    """Nine trials of `linear` and the baseline `gcn`. `censored_trials(at, model)` never succeed."""
+
+    def record(at, model, trial):
+        censored = trial in censored_trials(at, model)
+        kappa = 1.0 + trial ** (2 if model == "linear" else 1) / 10
+        return {"metrics": {"kappa_star": None if censored else kappa}, "censored": censored}
+
+    data, models = {"n": 60, "p": 0.5, "q": 0.3}, ["linear", "gcn"]
+    return made_up(record, kind="threshold", data=data, models=models, baseline="gcn", trials=9, **spec)
 
 
 def svg_texts(svg):

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from gatlab_store.data.tokens import create_token
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
-from gatlab_store.tokens import create_token
 from tests.support.cluster import ApiProcess, environment
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

@@ -6,15 +6,17 @@ from operator import itemgetter
 
 from sqlalchemy import select
 
-from gatcore.aggregate import final_rows
 from gatcore.datasets import storage
-from gatcore.execute import provenance, run_trials
-from gatcore.plan import Plan, make_plan
-from gatcore.runtime import Runtime
-from gatlab_store import claims, datasets, jobs, leases, queries
-from gatlab_store.results import pack_records, trial_records
+from gatcore.experiments.aggregate import final_rows
+from gatcore.experiments.plan import Plan, make_plan
+from gatcore.runtime import Runtime, ignore_progress
+from gatlab_store import queries
+from gatlab_store.data import datasets
+from gatlab_store.data.batches import trial_records
+from gatlab_store.queue import claims, jobs, leases
+from gatlab_store.queue.workers import WorkerInfo
 from gatlab_store.tables import shards
-from gatlab_store.workers import WorkerInfo
+from gatlab_worker.compute import run_shard
 from tests.support.datasets import Importer
 
 CPU = WorkerInfo("cpu-worker", "host", "cpu", slots=1, threads=1)
@@ -64,22 +66,20 @@ def add_small_dataset(database, folder):
     return dataset
 
 
-def complete(database, claim):
+def complete(database, claim, layers=None):
     plan = Plan.load(claim.spec)
-    runtime = Runtime(load_dataset=lambda name: datasets.load_dataset(database, claim.dataset_digests[name]))
+    runtime = Runtime(
+        load_dataset=lambda name: datasets.load_dataset(database, claim.dataset_digests[name]),
+        load_layer=(layers or {}).get,
+    )
     if claim.stage == "summary":
         by_point = groupby(trial_records(database, claim.job_id, claim.points), itemgetter("point"))
         leases.commit_summary(
             database, claim, {point: final_rows(plan, point, each) for point, each in by_point}
         )
         return
-    outputs = list(run_trials(plan, claim.points, claim.trials, runtime))
-    batches = [
-        pack_records(plan, [output.record for output in outputs if output.record["point"] == point])
-        for point in claim.points
-    ]
-    kept = [each for output in outputs for each in output.kept]
-    leases.commit_trials(database, claim, batches, kept, provenance(runtime))
+    done = run_shard(claim, plan, runtime, ignore_progress)
+    leases.commit_trials(database, claim, done.packed, done.provenance)
 
 
 def drain(database):

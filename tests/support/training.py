@@ -1,9 +1,10 @@
 """Small `train` experiments, run in this process."""
 
 import gatcore
-from gatcore.plan import make_plan
+from gatcore.ansatz.draws import Draw
+from gatcore.experiments.plan import make_plan
+from gatcore.experiments.trials import draw_trials
 from gatcore.runtime import Runtime
-from gatcore.training.tasks import draw_task
 
 CSBM = {"n": 120, "p": 0.3, "q": 0.1, "kappa": 2}
 
@@ -20,6 +21,15 @@ def means(row):
     return {name: statistic and statistic["mean"] for name, statistic in row["metrics"].items()}
 
 
-def task(data, trial=0):
-    point = make_plan(spec(data, None))[0].point(0)
-    return draw_task(point.data, point.seed, trial, Runtime())
+def trial_of(spec, index=0):
+    (trial,) = draw_trials([make_plan(spec)[0].point(0)], range(index, index + 1), Runtime())
+    return trial
+
+
+def sample_of(data):
+    return trial_of(spec(data, None)).sample
+
+
+def draw_of(spec, index=0):
+    """What the fixed-weight models see."""
+    return Draw.of(trial_of(spec, index))

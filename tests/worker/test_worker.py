@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 import gatcore
 from gatlab_store import queries
-from gatlab_store.claims import claim_next
+from gatlab_store.queue.claims import claim_next
 from gatlab_store.tables import dataset_chunks
 from gatlab_worker.reconciler import Reconciler
 from gatlab_worker.worker import Worker, WorkerError

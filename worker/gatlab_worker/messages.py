@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gatcore.records import Kept
-from gatcore.rows import PointRows
-from gatlab_store.results import Batch
+from gatcore.experiments.own_layers import OwnLayer
+from gatcore.results.rows import PointRows
+from gatlab_store.data.results import PackedTrials
 from gatlab_store.settings import Settings
 
 
@@ -14,6 +14,15 @@ class Setup:
     settings: Settings
     device: str
     threads: int
+    layers: tuple[OwnLayer, ...] = ()
+    """The users' layers that it may run."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The names in a layers' file. It is the only message of a process that is told a `Snapshot` instead."""
+
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -24,12 +33,16 @@ class Ready:
 @dataclass(frozen=True)
 class Progressed:
     share: float
+    run_started: float
+    """When the model in hand began its trial, by the monotonic clock, which all processes share."""
+    idle_bytes: int
+    """The memory that the process held before the shard."""
 
 
 @dataclass(frozen=True)
 class TrialsDone:
-    batches: list[Batch]
-    kept: list[Kept]
+    packed: list[PackedTrials]
+    provenance: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -50,4 +63,4 @@ class Died:
 
 
 Outcome = TrialsDone | SummaryDone | Failed | Died
-Message = Ready | Progressed | Outcome
+Message = Ready | Listed | Progressed | Outcome

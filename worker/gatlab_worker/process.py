@@ -7,7 +7,10 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from gatlab_store.claims import Claim
+import psutil
+
+from gatcore.snapshots import Snapshot
+from gatlab_store.queue.claims import Claim
 from gatlab_worker.messages import Died, Message, Setup
 
 
@@ -16,9 +19,9 @@ class ComputeProcess:
     spawn would run the main module of a user's script again.
     """
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup | Snapshot) -> None:
         self._connection, theirs = multiprocessing.Pipe()
-        threads = str(setup.threads)
+        threads = str(setup.threads if isinstance(setup, Setup) else 1)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "gatlab_worker.compute", str(theirs.fileno())],
@@ -34,7 +37,15 @@ class ComputeProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, message: Setup | Claim) -> None:
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def has_message(self) -> bool:
+        return self._connection.poll()
+
+    def send(self, message: Setup | Snapshot | Claim) -> None:
         with suppress(OSError):  # `receive` will say how it died.
             self._connection.send(message)
 
@@ -52,6 +63,14 @@ class ComputeProcess:
     def close(self) -> None:
         with self._process, self._connection:
             self.kill()
+
+
+def held_bytes(pid: int) -> int:
+    """A process's memory, without the libraries' code, which grows as more of it is run. 0 if it has died."""
+    with suppress(psutil.Error):
+        memory = psutil.Process(pid).memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))
+    return 0
 
 
 def _cause_of_death(status: int) -> str:

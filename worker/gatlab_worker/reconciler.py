@@ -5,9 +5,9 @@ import threading
 import time
 from typing import Self
 
-from gatlab_store import claims, leases, workers
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
+from gatlab_store.queue import claims, leases, workers
 from gatlab_worker.broker import Broker, BrokerUnavailable
 from gatlab_worker.outage import Outage
 

@@ -4,19 +4,23 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from gatlab_store import leases
-from gatlab_store.claims import Claim
+from gatcore.experiments.own_layers import OwnLayer
 from gatlab_store.database import Database
-from gatlab_store.errors import DatabaseUnavailable, LeaseLost
+from gatlab_store.errors import DatabaseUnavailable, LeaseLost, TooMuchKept
+from gatlab_store.queue import leases
+from gatlab_store.queue.claims import Claim
 from gatlab_worker.messages import Died, Failed, Outcome, Progressed, Ready, Setup, SummaryDone, TrialsDone
 from gatlab_worker.outage import Outage
-from gatlab_worker.process import ComputeProcess
+from gatlab_worker.process import ComputeProcess, held_bytes
 
 log = logging.getLogger(__name__)
 
 _MOST_FAILED_STARTS = 5
+_WATCH_SECONDS = 0.05
+"""How often a trial's memory is read. A runaway allocation gains a few hundred megabytes in that time."""
 
 
 class WorkerError(Exception):
@@ -34,7 +38,12 @@ class Slot:
         self._heartbeat = min(0.5, database.settings.lease_seconds / 4)
         self._outage = Outage(DatabaseUnavailable)
         self._process = ComputeProcess(setup)
+        self._guest: ComputeProcess | None = None
+        """Users' layers run in a process of their own, so they can change nothing for any other model."""
+        self._guest_layers: tuple[OwnLayer, ...] = ()
         self.provenance: dict[str, Any] = {}
+        self.warnings: frozenset[str] = frozenset()
+        """From the self-checks that its compute process has made so far."""
 
     def wait_until_ready(self) -> bool:
         """Waits for a compute process that has loaded its libraries. False if the worker is stopping."""
@@ -44,7 +53,7 @@ class Slot:
                 return True
             match self._process.receive(self._heartbeat):
                 case Ready(provenance):
-                    self.provenance = provenance
+                    self.provenance, self.warnings = provenance, frozenset(provenance["warnings"])
                 case Failed(error):
                     raise WorkerError(f"cannot compute on {self._setup.device}: {error}")
                 case Died(cause):
@@ -54,12 +63,14 @@ class Slot:
                     self._replace_process()
         return False
 
-    def run(self, claim: Claim) -> None:
+    def run(self, claim: Claim, layers: tuple[OwnLayer, ...] = ()) -> None:
+        """`layers` are those that this very shard runs."""
         fields = {"job": claim.job_id, "shard": claim.shard_id, "attempt": claim.attempt}
         log.debug("shard started", extra=fields)
-        outcome = None
+        outcome, process = None, self._guest_for(layers) if layers else self._process
+        discard = self._close_guest if layers else self._replace_process
         try:
-            outcome = self._supervise(claim)
+            outcome = self._supervise(claim, process)
             self._record(claim, outcome)
             log.debug("shard ended", extra=fields)
         except LeaseLost:
@@ -67,38 +78,56 @@ class Slot:
         finally:
             # It may still be at work on this shard, and after a CUDA fault nothing in it can be trusted.
             if not isinstance(outcome, TrialsDone | SummaryDone):
-                self._replace_process()
+                discard()
 
     def interrupt(self) -> None:
-        self._process.kill()
+        for process in filter(None, (self._process, self._guest)):
+            process.kill()
 
     def close(self) -> None:
         self._process.close()
+        self._close_guest()
 
-    def _supervise(self, claim: Claim) -> Outcome:
-        settings = self._database.settings
-        self._process.send(claim)
+    def _supervise(self, claim: Claim, process: ComputeProcess) -> Outcome:
+        process.send(claim)
         started = renewed = time.monotonic()
-        progress = 0.0
+        latest: Progressed | None = None
         while True:
-            message = self._process.receive(max(renewed + self._heartbeat - time.monotonic(), 0))
+            message = process.receive(min(_WATCH_SECONDS, self._heartbeat))
             if isinstance(message, Outcome):
                 return message
-            if isinstance(message, Progressed):
-                progress = message.share
-            elif time.monotonic() - started > settings.max_shard_seconds:
-                self._process.kill()
-                return Failed(f"a shard ran for more seconds than {settings.describe('max_shard_seconds')}")
-            else:
+            latest = message if isinstance(message, Progressed) else latest
+            if excess := self._excess(process, started, latest):
+                process.kill()
+                return Failed(excess)
+            if time.monotonic() >= renewed + self._heartbeat:
                 with self._outage:
-                    leases.renew(self._database, claim, progress)
+                    leases.renew(self._database, claim, latest.share if latest else 0)
                 renewed = time.monotonic()
+
+    def _excess(self, process: ComputeProcess, started: float, latest: Progressed | None) -> str | None:
+        """The limit that has been passed, if any. An estimate can be wrong, and a user's layer has none."""
+        limits = self._database.settings
+        if time.monotonic() - started > limits.max_shard_seconds:
+            return f"a shard ran for more seconds than {limits.describe('max_shard_seconds')}"
+        if latest and held_bytes(process.pid) - latest.idle_bytes > limits.max_trial_bytes:
+            return f"a trial took more bytes of memory than {limits.describe('max_trial_bytes')}"
+        # After a slow renewal, reports of later trials may be waiting to be read.
+        if (
+            latest
+            and time.monotonic() - latest.run_started > limits.max_trial_seconds
+            and not process.has_message
+        ):
+            return f"a trial ran for more seconds than {limits.describe('max_trial_seconds')}"
+        return None
 
     def _record(self, claim: Claim, outcome: Outcome) -> None:
         try:
             self._insist(lambda: self._store(claim, outcome))
         except LeaseLost:
             raise
+        except TooMuchKept as error:
+            self._record(claim, Failed(str(error)))
         except Exception as error:
             # Left to expire, the shard would be run and refused again for ever.
             log.exception("a shard's result could not be stored", extra={"job": claim.job_id})
@@ -108,8 +137,9 @@ class Slot:
     def _store(self, claim: Claim, outcome: Outcome) -> None:
         fields = {"job": claim.job_id, "shard": claim.shard_id}
         match outcome:
-            case TrialsDone(batches, kept):
-                leases.commit_trials(self._database, claim, batches, kept, self.provenance)
+            case TrialsDone(packed, provenance):
+                self.warnings |= set(provenance["warnings"])
+                leases.commit_trials(self._database, claim, packed, provenance)
             case SummaryDone(rows):
                 leases.commit_summary(self._database, claim, rows)
             case Failed(error):
@@ -129,6 +159,19 @@ class Slot:
                 return
             if self._stopping.wait(self._heartbeat):
                 return
+
+    def _guest_for(self, layers: tuple[OwnLayer, ...]) -> ComputeProcess:
+        if not (self._guest and self._guest.alive and layers == self._guest_layers):
+            self._close_guest()
+            self._guest, self._guest_layers = ComputeProcess(replace(self._setup, layers=layers)), layers
+        if self._stopping.is_set():
+            self._guest.kill()  # It came too late for `interrupt`.
+        return self._guest
+
+    def _close_guest(self) -> None:
+        if self._guest:
+            self._guest.close()
+        self._guest = None
 
     def _replace_process(self) -> None:
         self._process.close()

@@ -14,12 +14,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from gatlab_store import claims, leases, workers
+from gatcore.experiments.own_layers import OwnLayer
+from gatcore.experiments.plan import Plan
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.logs import configure_logging
+from gatlab_store.queue import claims, leases, workers
+from gatlab_store.queue.claims import Claim
 from gatlab_store.settings import Settings
 from gatlab_worker.messages import Setup
+from gatlab_worker.offers import Offers
 from gatlab_worker.outage import Outage
 from gatlab_worker.slot import Slot, WorkerError
 
@@ -42,9 +46,12 @@ class Worker:
         self.info = _describe(device, slots, threads)
         self.stopping = threading.Event()
         self.failure: WorkerError | None = None
+        self._news = threading.Event()
+        """Set to have the worker announced before its next heartbeat."""
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
         self._slots: list[Slot] = []
         self._cleanup = ExitStack()
+        self._offers = Offers(database.settings, on_listed=self._news.set)
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -62,6 +69,7 @@ class Worker:
 
     def __exit__(self, *exception: object) -> None:
         self.stopping.set()
+        self._news.set()
         self._cleanup.close()
         log.info("worker stopped", extra={"worker": self.info.id})
 
@@ -99,14 +107,24 @@ class Worker:
             # The reconciler sends another wake-up when the database is back.
             with suppress(DatabaseUnavailable):
                 while self._wait_until_ready(slot):
-                    claim = claims.claim_next(self._database, self.info)
+                    claim = claims.claim_next(self._database, self._as_it_stands())
                     if claim is None:
                         return
-                    slot.run(claim)
+                    slot.run(claim, self._layers_of(claim))
         except WorkerError as error:
             self._give_up(error)
         finally:
             self._idle.put(slot)
+
+    def _as_it_stands(self) -> workers.WorkerInfo:
+        """Read before each claim, so that an edit to a layer's file takes effect in the very next job."""
+        return replace(self.info, offers=self._offers.refresh())
+
+    def _layers_of(self, claim: Claim) -> tuple[OwnLayer, ...]:
+        if claim.stage == "summary" or not claim.layer_versions:
+            return ()
+        names = sorted(Plan.load(claim.spec).layer_names(claim.points, claim.candidates))
+        return tuple(self._offers.layer(name, claim.layer_versions[name]) for name in names)
 
     def _give_up(self, error: WorkerError) -> None:
         if not self.stopping.is_set():
@@ -116,17 +134,22 @@ class Worker:
 
     def _wait_until_ready(self, slot: Slot) -> bool:
         ready = slot.wait_until_ready()
-        if ready and self.info.device_name is None:
-            self.info = replace(self.info, device_name=slot.provenance["device"])
+        if ready and (self.info.device_name is None or self.info.warnings != self._warnings()):
+            self.info = replace(self.info, device_name=slot.provenance["device"], warnings=self._warnings())
             self._announce()
         return ready
 
+    def _warnings(self) -> tuple[str, ...]:
+        return tuple(sorted({warning for slot in self._slots for warning in slot.warnings}))
+
     def _announce(self) -> None:
-        workers.announce(self._database, self.info)
+        workers.announce(self._database, self._as_it_stands())
 
     def _keep_announcing(self) -> None:
         outage = Outage(DatabaseUnavailable)
-        while not self.stopping.wait(self._database.settings.lease_seconds / 4):
+        while not self.stopping.is_set():
+            self._news.wait(self._database.settings.lease_seconds / 4)
+            self._news.clear()
             with outage:
                 self._announce()
         with outage:

@@ -12,12 +12,12 @@ from gatcore.datasets.catalogue import CATALOGUE
 from gatcore.datasets.options import ImportOptions
 from gatcore.datasets.report import Report
 from gatcore.errors import dataset_error
-from gatlab_api.dependencies import CallerDep, DatabaseDep
-from gatlab_api.importing import import_dataset
-from gatlab_api.problems import problems
-from gatlab_api.schemas import Next
-from gatlab_store import datasets
-from gatlab_store.datasets import DatasetRecord
+from gatlab_api.http.dependencies import CallerDep, DatabaseDep
+from gatlab_api.http.problems import problems
+from gatlab_api.imports.supervisor import import_dataset
+from gatlab_api.routes.schemas import Next
+from gatlab_store.data import datasets
+from gatlab_store.data.datasets import DatasetRecord
 
 router = APIRouter(tags=["datasets"])
 

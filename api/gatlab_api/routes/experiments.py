@@ -5,16 +5,16 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 
-from gatcore.presets import PRESETS
+from gatcore.experiments.presets import PRESETS
 from gatcore.specs.validation import unknown
-from gatlab_api.dependencies import CallerDep, ServiceDep
-from gatlab_api.documentation import SPEC_BODY
-from gatlab_api.problems import Problem, problems
+from gatlab_api.http.dependencies import CallerDep, ServiceDep
+from gatlab_api.http.documentation import SPEC_BODY
+from gatlab_api.http.problems import Problem, problems
+from gatlab_api.http.waiting import WaitSeconds
 from gatlab_api.routes.jobs import IdempotencyKey, accept, idempotency
-from gatlab_api.schemas import Job, PresetsPage, PresetSummary, Validation
-from gatlab_api.spec_body import PlannedDep
-from gatlab_api.waiting import WaitSeconds
-from gatlab_store import jobs
+from gatlab_api.routes.schemas import Job, PresetsPage, PresetSummary, Validation
+from gatlab_api.routes.spec_body import PlannedDep
+from gatlab_store.queue import jobs
 
 router = APIRouter(tags=["experiments"])
 
@@ -29,9 +29,9 @@ async def submit_experiment(
     key: IdempotencyKey = None,
 ) -> Job:
     """Checks the spec at every point, and queues a job for it."""
-    plan, costs = planned
+    plan, costs, request = planned
     job_id = await run_in_threadpool(
-        jobs.submit, service.database, plan, costs, caller.name, idempotency(key, plan.spec)
+        jobs.submit, service.database, plan, costs, caller.name, idempotency(key, request)
     )
     return await accept(service, job_id, response, wait)
 
@@ -39,13 +39,12 @@ async def submit_experiment(
 @router.post("/experiments/validate", openapi_extra=SPEC_BODY)
 async def validate_experiment(planned: PlannedDep) -> Validation:
     """Checks the spec as a submission would, and estimates its cost. No job is stored."""
-    plan, costs = planned
-    seconds = sum(cost.seconds_on(plan.device) for cost in costs)
+    plan, costs, _ = planned
     return Validation(
         spec=plan.spec,
         points=plan.size,
         trials=plan.size * plan.trials,
-        estimated_seconds=seconds * plan.trials,
+        estimated_seconds=sum(cost.total_seconds(plan.device, plan.trials) for cost in costs),
         estimated_memory_bytes=round(max(cost.memory_bytes for cost in costs)),
     )
 

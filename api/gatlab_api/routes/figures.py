@@ -3,24 +3,29 @@
 import asyncio
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from gatcore.experiments.plan import Plan
 from gatcore.figures import FigureRow, Format, UnknownFigureError, list_figures, render
-from gatlab_api.dependencies import DatabaseDep, JobDep
-from gatlab_api.problems import Problem, problems
-from gatlab_api.schemas import Next
+from gatcore.figures.grid import Grid
+from gatlab_api.http.dependencies import DatabaseDep, JobDep
+from gatlab_api.http.problems import Problem, problems
+from gatlab_api.routes.schemas import Next
 from gatlab_store.database import Database
-from gatlab_store.queries import JobRecord, RowKind, keyed_rows
+from gatlab_store.queries import JobRecord, RowKind, keyed_rows, row_page
 
 MEDIA_TYPES: dict[Format, str] = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
+SAMPLED_POINTS = 64
+_ROWS_PER_READ = 8
 
 router = APIRouter(tags=["figures"])
 
 # Figures are drawn one at a time. Those that wait do so here, not in the threads that answer other routes.
-_easel = ThreadPoolExecutor(max_workers=1, thread_name_prefix="figures")
+_drawing_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="figures")
 
 
 class FiguresPage(BaseModel):
@@ -32,8 +37,23 @@ def job_rows(database: Database, job: JobRecord, kind: RowKind) -> Iterator[Any]
     return (row for _, row in keyed_rows(database, job.id, kind))
 
 
+def sampled_rows(database: Database, job: JobRecord, kind: RowKind) -> Iterator[Any]:
+    """The rows that decide which figures a job has: its first page, then points from all over its sweep.
+
+    A job's page lists the figures every second, so a large job's rows cannot all be read.
+    """
+    page = row_page(database, job.id, kind)
+    yield from page.rows
+    for point in Grid(Plan.load(job.spec)).lattice(SAMPLED_POINTS) if page.next else ():
+        while page.next and page.next[0] <= point:
+            page = row_page(database, job.id, kind, max(page.next, (point, 0)), _ROWS_PER_READ)
+            yield from page.rows
+
+
 def job_figures(database: Database, job: JobRecord) -> list[FigureRow]:
-    return list_figures(job.spec, job_rows(database, job, "results"), job_rows(database, job, "attention"))
+    return list_figures(
+        job.spec, sampled_rows(database, job, "results"), sampled_rows(database, job, "attention")
+    )
 
 
 @router.get("/jobs/{job_id}/figures", responses=problems(404))
@@ -50,8 +70,10 @@ def list_job_figures(job: JobDep, database: DatabaseDep) -> FiguresPage:
 async def get_figure(job: JobDep, name: str, format: Format, database: DatabaseDep) -> Response:
     """While the job runs, the figure shows the trials finished so far and says so."""
     rows = job_rows(database, job, "results"), job_rows(database, job, "attention")
+    sample = sampled_rows(database, job, "results"), sampled_rows(database, job, "attention")
+    drawing = partial(render, name, format, job.spec, *rows, listed_from=sample)
     try:
-        content = await asyncio.wrap_future(_easel.submit(render, name, format, job.spec, *rows))
+        content = await asyncio.wrap_future(_drawing_thread.submit(drawing))
     except UnknownFigureError as error:
         raise Problem(404, str(error)) from None
     headers = {

@@ -1,22 +1,21 @@
 """Finding, following and changing jobs."""
 
-import hashlib
-import json
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from gatlab_api.dependencies import CallerDep, DatabaseDep, JobDep, JobId, PageSize, ServiceDep
-from gatlab_api.presenting import address, present_job, read_job
-from gatlab_api.problems import problems
-from gatlab_api.schemas import Job, JobsPage
+from gatlab_api.http.dependencies import CallerDep, DatabaseDep, JobDep, JobId, PageSize, ServiceDep
+from gatlab_api.http.problems import problems
+from gatlab_api.http.waiting import WaitSeconds
+from gatlab_api.routes.presenting import address, present_job, read_job
+from gatlab_api.routes.schemas import Job, JobsPage
 from gatlab_api.service import Service
-from gatlab_api.waiting import WaitSeconds
-from gatlab_store import jobs, queries
+from gatlab_store import queries
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.queries import PAGE_ROWS, Status
+from gatlab_store.queue import jobs
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -32,7 +31,7 @@ IdempotencyKey = Annotated[
 
 
 def idempotency(key: str | None, request: object) -> jobs.Idempotency | None:
-    return jobs.Idempotency(key, hashlib.sha256(json.dumps(request).encode()).hexdigest()) if key else None
+    return jobs.Idempotency(key, jobs.hash_body(request)) if key else None
 
 
 async def accept(service: Service, job_id: str, response: Response, wait: int) -> Job:

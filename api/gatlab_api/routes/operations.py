@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from gatlab_api.dependencies import CallerDep, DatabaseDep, ServiceDep
-from gatlab_api.monitoring import components
-from gatlab_api.problems import RETRY_SOON, Problem, problems
-from gatlab_api.schemas import Health, Identity, WorkersPage
+from gatlab_api.http.dependencies import CallerDep, DatabaseDep, ServiceDep
+from gatlab_api.http.monitoring import components
+from gatlab_api.http.problems import RETRY_SOON, Problem, problems
+from gatlab_api.routes.schemas import Health, Identity, WorkersPage
 from gatlab_store.queries import live_workers
 
 router = APIRouter(tags=["service"])
@@ -31,7 +31,7 @@ async def get_readiness(request: Request, service: ServiceDep) -> Health:
 
 @router.get("/workers")
 def list_workers(database: DatabaseDep) -> WorkersPage:
-    """The live workers, their devices, and the shards that each is running."""
+    """The live workers, their devices, the shards that each is running, and any failed self-check."""
     return WorkersPage(rows=live_workers(database))
 
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from gatcore.records import KeptKind
+from gatcore.results.records import KeptKind
 from gatcore.specs.validation import unknown
-from gatlab_api import tables
-from gatlab_api.dependencies import DatabaseDep, JobDep, PageSize
-from gatlab_api.presenting import address, read_rows
-from gatlab_api.problems import Problem, problems
-from gatlab_api.schemas import AttentionPage, KeptWeights, ResultsPage, WeightsPage
+from gatlab_api.http.dependencies import DatabaseDep, JobDep, PageSize
+from gatlab_api.http.problems import Problem, problems
+from gatlab_api.routes import csv_tables as tables
+from gatlab_api.routes.presenting import address, read_rows
+from gatlab_api.routes.schemas import AttentionPage, KeptWeights, ResultsPage, WeightsPage
 from gatlab_store import queries
 from gatlab_store.database import Database
 from gatlab_store.queries import PAGE_ROWS, JobRecord, KeptKey, RowKey
@@ -63,6 +63,25 @@ def get_trials_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Resp
     return _csv(database, job, "trials", tables.trial_lines(database, job, tables.text_writer(raw)))
 
 
+@router.get("/candidates.csv", **_file_of("text/csv"))
+def get_candidates_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
+    """One line for each candidate of each tuned model in each finished trial. The spec must have `tune`."""
+    if not job.spec.get("tune"):
+        raise Problem(404, "this job tuned nothing: its spec has no `tune`")
+    return _csv(database, job, "candidates", tables.candidate_lines(database, job, tables.text_writer(raw)))
+
+
+@router.get("/predictions.csv", **_file_of("text/csv"))
+def get_predictions_csv(
+    job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None, raw: Raw = False
+) -> Response:
+    """Each model's class for every node, in each finished trial. The spec must keep `predictions`."""
+    lines = tables.prediction_lines(
+        database, job, _kept(database, job, "predictions", point, model), tables.text_writer(raw)
+    )
+    return _csv(database, job, "predictions", lines)
+
+
 @router.get("/edges.csv", **_file_of("text/csv"))
 def get_edges_csv(
     job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None, raw: Raw = False
@@ -79,7 +98,7 @@ def list_weights(job: JobDep, database: DatabaseDep) -> WeightsPage:
     return WeightsPage(
         rows=[
             KeptWeights(point=point, model=model, url=address(path, model=model, point=point))
-            for point, model in _kept(database, job, "weights", None, None)
+            for point, model, _ in _kept(database, job, "weights", None, None)
         ]
     )
 
@@ -113,7 +132,7 @@ def _kept(
         raise Problem(404, f"the job's points are numbered from 0 to {job.points - 1}")
     keys = queries.kept_keys(database, job.id, kind)
     chosen = (key for key in keys if point in (None, key.point) and model in (None, key.model))
-    return sorted(chosen, key=lambda key: (key.point, names.index(key.model)))
+    return sorted(chosen, key=lambda key: (key.point, key.trial, names.index(key.model)))
 
 
 def _csv(database: Database, job: JobRecord, name: str, lines: Iterable[tables.Line]) -> Response:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from gatlab_api.problems import Problem
+from gatlab_api.http.problems import Problem
 from gatlab_api.web import pages, sign_in
 
 _STATIC_FILES = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}

@@ -4,23 +4,26 @@ The spec may be half written or wrong, so nothing here trusts its shape. The API
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
 from gatcore.errors import pointer
-from gatcore.kinds import KINDS
-from gatcore.specs.point import Kind
+from gatcore.experiments.kinds import KINDS, Kind
+from gatcore.experiments.spec import MAX_MODELS, Spec
+from gatcore.results.metrics import METRICS, Metric
 from gatcore.specs.section import Section
-from gatcore.specs.spec import MAX_MODELS, Spec
 from gatcore.specs.sweep import Range
+from gatcore.specs.template import sweepable_fields
 
 Path = tuple[str | int, ...]
 Syntax = Literal["text", "words", "value", "values"]
 """How the page reads what is typed: as it stands or as JSON, and as one item or a comma-separated list."""
 
-TOP_FIELDS = ["name", "tags", "kind", "trials", "seed", "baseline", "device", "keep"]
+TOP_FIELDS = ["name", "tags", "kind", "trials", "seed", "baseline", "metric", "device", "keep"]
+_SET_BY = {"sweep": "swept", "tune": "tuned"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class Field:
     syntax: Syntax
     hint: str = ""
     choices: list[str] = field(default_factory=list)
-    swept: bool = False
+    set_by_axis: str = ""
+    """`swept` or `tuned`, if it is."""
 
     @property
     def pointer(self) -> str:
@@ -39,7 +43,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Group:
+class FieldGroup:
     path: Path
     title: str
     fields: list[Field]
@@ -49,52 +53,83 @@ class Group:
         return pointer(*self.path)
 
 
+@dataclass(frozen=True)
+class Axes:
+    """The spec's `sweep` or `tune`."""
+
+    name: str
+    given: list[FieldGroup]
+    free: list[str]
+    """The paths that could be added."""
+
+
 class Form:
+    new_recipe = "residual"
+    """Where a new `train` spec starts. A spec that names no recipe keeps the released default."""
+
     def __init__(self, spec: Mapping[str, Any]) -> None:
         kind = KINDS.get(str(spec.get("kind")), KINDS["ansatz"])
-        self._sweep = _mapping(spec.get("sweep"))
+        groups = ["sweep", *["tune"] * (kind.trains or bool(spec.get("tune")))]
+        self._axes = {path: group for group in groups for path in _mapping(spec.get(group))}
         self._sweepable: list[str] = []
-        self.top = [_field((name,), spec.get(name), _properties(Spec)[name]) for name in TOP_FIELDS]
+        self._metrics: list[Metric] = list(METRICS.values())
         self.data = self._data(_mapping(spec.get("data")), kind)
         models = spec["models"][:MAX_MODELS] if isinstance(spec.get("models"), list) else []
         self.models = [self._model(index, entry, kind) for index, entry in enumerate(models)]
+        ranking = {"type": "string", "enum": [metric.name for metric in self._metrics if metric.better]}
+        top = {**_properties(Spec), "metric": _properties(Spec)["metric"] | {"anyOf": [ranking]}}
+        self.top = [_field((name,), spec.get(name), top[name]) for name in TOP_FIELDS]
+        if kind.trains or "recipe" in spec:
+            self.top.insert(
+                TOP_FIELDS.index("kind") + 1, _field(("recipe",), spec.get("recipe"), top["recipe"])
+            )
         self.model_types = list(kind.models)
         self.settings = None
         if kind.settings:
             name, section = kind.settings
-            fields = self._fields((name,), name, _mapping(spec.get(name)), _properties(section))
-            self.settings = Group((name,), name.capitalize(), list(fields))
-        self.axes = [_axis(path, definition) for path, definition in self._sweep.items()]
-        self.unswept = [path for path in self._sweepable if path not in self._sweep]
+            fields = self._fields((name,), name, _mapping(spec.get(name)), section)
+            self.settings = FieldGroup((name,), name.capitalize(), list(fields))
+        of_models = Counter(path.rpartition(".")[2] for path in self._sweepable if path.startswith("models."))
+        shared = [f"models.*.{name}" for name, count in of_models.items() if count > 1]
+        free = [path for path in (*self._sweepable, *shared) if path not in self._axes]
+        tunable = sorted((it for it in free if not it.startswith("data.")), key=lambda it: "*" not in it)
+        self.axes = [
+            Axes(
+                group,
+                [_axis(group, path, definition) for path, definition in _mapping(spec.get(group)).items()],
+                free if group == "sweep" else tunable,
+            )
+            for group in groups
+        ]
 
-    def _data(self, raw: dict[str, Any], kind: Kind) -> Group:
+    def _data(self, raw: dict[str, Any], kind: Kind) -> FieldGroup:
         section = kind.sources.get(str(raw.get("source", "csbm")))
-        properties = {**_properties(section), "source": {"type": "string", "enum": list(kind.sources)}}
-        return Group(("data",), "Data", list(self._fields(("data",), "data", raw, properties, ("source",))))
+        self._metrics += section.reported_metrics if section else ()
+        source = {"source": {"type": "string", "enum": list(kind.sources)}}
+        return FieldGroup(("data",), "Data", list(self._fields(("data",), "data", raw, section, source)))
 
-    def _model(self, index: int, entry: object, kind: Kind) -> Group:
-        raw = {"type": entry} if isinstance(entry, str) else dict(_mapping(entry))
-        model_type = str(raw.pop("type", ""))
-        properties = dict(_properties(kind.models.get(model_type)))
-        properties.pop("type", None)
-        prefix = f"models.{raw.get('name', model_type)}"
-        fields = self._fields(("models", index), prefix, raw, properties, ("name",))
-        return Group(("models", index), model_type, list(fields))
+    def _model(self, index: int, entry: object, kind: Kind) -> FieldGroup:
+        raw = {"type": entry} if isinstance(entry, str) else _mapping(entry)
+        section, model_type = kind.model_class(raw), str(raw.get("type", ""))
+        self._metrics += section.reported_metrics if section else ()
+        fields = self._fields(("models", index), f"models.{raw.get('name', model_type)}", raw, section)
+        return FieldGroup(("models", index), model_type, [it for it in fields if it.label != "type"])
 
     def _fields(
         self,
         at: Path,
         prefix: str,
         raw: dict[str, Any],
-        properties: dict[str, Any],
-        fixed: tuple[str, ...] = (),
+        section: type[Section] | None,
+        own: dict[str, Any] | None = None,
     ) -> Iterator[Field]:
         """Unknown names get fields too, so that their errors have a place and they can be emptied."""
-        self._sweepable += [f"{prefix}.{name}" for name in properties if name not in fixed]
+        properties = _properties(section) | (own or {})
+        self._sweepable += [f"{prefix}.{name}" for name in (sweepable_fields(section) if section else ())]
         for name in {**properties, **raw}:
-            yield _field(
-                (*at, name), raw.get(name), properties.get(name, {}), f"{prefix}.{name}" in self._sweep
-            )
+            paths = [f"{prefix}.{name}", *[f"models.*.{name}"] * (at[0] == "models")]
+            axis = next(filter(None, map(self._axes.get, paths)), "")
+            yield _field((*at, name), raw.get(name), properties.get(name, {}), _SET_BY.get(axis, ""))
 
 
 def _mapping(value: object) -> dict[str, Any]:
@@ -106,7 +141,7 @@ def _properties(section: type[Section] | None) -> dict[str, Any]:
     return section.model_json_schema()["properties"] if section else {}
 
 
-def _field(path: Path, value: object, schema: dict[str, Any], swept: bool = False) -> Field:
+def _field(path: Path, value: object, schema: dict[str, Any], set_by_axis: str = "") -> Field:
     options = [option for option in schema.get("anyOf", [schema]) if option.get("type") != "null"]
     only = options[0] if len(options) == 1 else {}
     syntax: Syntax = "text" if only.get("type") == "string" else "value"
@@ -114,18 +149,18 @@ def _field(path: Path, value: object, schema: dict[str, Any], swept: bool = Fals
     if only.get("items", {}).get("type") == "string" and isinstance(value, list | None):
         syntax, text = "words", ", ".join(map(_text, value or []))
     choices = [_text(choice) for choice in only.get("enum", [True, False] * (only.get("type") == "boolean"))]
-    return Field(path, str(path[-1]), text, syntax, schema.get("description", ""), choices, swept)
+    return Field(path, str(path[-1]), text, syntax, schema.get("description", ""), choices, set_by_axis)
 
 
-def _axis(path: str, definition: object) -> Group:
-    at = ("sweep", path)
+def _axis(group: str, path: str, definition: object) -> FieldGroup:
+    at = (group, path)
     if isinstance(definition, dict):
         properties = _properties(Range)
-        return Group(
+        return FieldGroup(
             at, path, [_field((*at, name), definition.get(name), it) for name, it in properties.items()]
         )
-    text = json.dumps(definition, ensure_ascii=False).removeprefix("[").removesuffix("]")
-    return Group(at, path, [Field(at, "values", text, "values", "Separated by commas")])
+    text = _text(definition)[1:-1] if isinstance(definition, list) else _text(definition)
+    return FieldGroup(at, path, [Field(at, "values", text, "values", "Separated by commas")])
 
 
 def _text(value: object) -> str:

@@ -1,9 +1,9 @@
-"""Times and numbers as people read them."""
+"""Times and settings as people read them."""
 
 import json
 from datetime import UTC, datetime
 
-from gatlab_api.schemas import Job
+from gatlab_api.routes.schemas import Job
 
 _UNITS = [("d", 86_400), ("h", 3_600), ("min", 60)]
 
@@ -30,11 +30,7 @@ def seconds_left(job: Job, elapsed: float, reused: float = 0) -> float | None:
     return elapsed * (1 - job.progress.fraction) / gained if gained > 0 and not job.waiting else None
 
 
-def number(value: object) -> str:
-    if value is None:
-        return "–"
-    if isinstance(value, float):
-        return f"{value:.4g}"
+def setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 

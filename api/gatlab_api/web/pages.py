@@ -5,20 +5,21 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from gatcore.datasets.catalogue import CATALOGUE
-from gatcore.presets import PRESETS
+from gatcore.experiments.plan import Plan
+from gatcore.experiments.presets import PRESETS
 from gatcore.specs.validation import plain_json
-from gatlab_api.dependencies import DatabaseDep
-from gatlab_api.presenting import address, present_job
+from gatlab_api.http.dependencies import DatabaseDep
 from gatlab_api.routes.datasets import present_dataset
 from gatlab_api.routes.figures import job_figures
+from gatlab_api.routes.presenting import address, present_job
 from gatlab_api.web.fields import Form
 from gatlab_api.web.formats import seconds_between, seconds_left
 from gatlab_api.web.rendering import page
 from gatlab_api.web.sign_in import require_sign_in
 from gatlab_api.web.table import ResultsTable
 from gatlab_store import queries
+from gatlab_store.data.datasets import DatasetNotFound, get_dataset, list_datasets
 from gatlab_store.database import Database
-from gatlab_store.datasets import DatasetNotFound, get_dataset, list_datasets
 from gatlab_store.errors import JobNotFound
 
 RECENT_JOBS = 5
@@ -51,7 +52,8 @@ def editor(
         spec = record.spec
     elif dataset:
         data = {"source": "dataset", "name": dataset}
-        spec = {"kind": "train", "name": dataset, "data": data, "models": ["mlp", "gcn", "gat"], "trials": 3}
+        spec = {"kind": "train", "recipe": Form.new_recipe, "name": dataset, "data": data}
+        spec |= {"models": ["mlp", "gcn", "gat"], "trials": 3}
     return page(request, "editor.html", spec=spec, form=Form(spec), preset=PRESETS.get(preset))
 
 
@@ -106,7 +108,7 @@ def job_page(request: Request, database: DatabaseDep, job_id: str) -> Response:
         elapsed=elapsed,
         left=elapsed and seconds_left(job, elapsed, retried.done / retried.total if retried else 0),
         figures=job_figures(database, record),
-        table=ResultsTable(rows.rows),
+        table=ResultsTable(rows.rows, Plan.load(job.spec)),
         table_is_cut=rows.next is not None,
     )
 

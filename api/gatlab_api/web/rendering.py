@@ -7,7 +7,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gatlab_api.presenting import address
+from gatcore.results.wording import number_text
+from gatlab_api.routes.presenting import address
 from gatlab_api.service import service_of
 from gatlab_api.web import formats
 
@@ -33,7 +34,8 @@ _templates.filters |= {
     "grouped": "{:,}".format,
     "duration": formats.duration,
     "json": formats.json_text,
-    "number": formats.number,
+    "number": number_text,
+    "setting": formats.setting,
     "segment": lambda text: quote(text, safe=""),
 }
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from gatlab_api.access import COOKIE_NAME, identify, token_holder
-from gatlab_api.dependencies import ServiceDep
-from gatlab_api.presenting import address
-from gatlab_api.problems import Problem
+from gatlab_api.http.access import COOKIE_NAME, identify, token_holder
+from gatlab_api.http.dependencies import ServiceDep
+from gatlab_api.http.problems import Problem
+from gatlab_api.routes.presenting import address
 from gatlab_api.web.rendering import page
 
 COOKIE_SECONDS = 30 * 86_400

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gatcore.arrays import Floats
-from gatcore.scores import AdditiveScore, Head
+from gatcore.kernels.scores import AdditiveScore, Head
 
 CONSTRUCTION_S = [[1.0, 1.0], [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0]]
 CONSTRUCTION_R = [1.0, 1.0, -1.0, -1.0]

@@ -5,9 +5,9 @@ import numpy as np
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
 from gatcore.ansatz.model import FixedModel, Rule
-from gatcore.rows import Prediction
-from gatcore.scores import DotScore, Head
-from gatcore.specs.data import CsbmNoise
+from gatcore.kernels.scores import DotScore, Head
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 
 
 class BayesEdge(FixedModel):
@@ -22,7 +22,7 @@ class BayesEdge(FixedModel):
         source = np.stack([evidence, np.ones_like(evidence)], axis=1)
         return Rule([Head(DotScore(target, source), edge_sign=1)])
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         least_errors = 2 * theory.normal_tail(kappa) ** 2
         rarer = "inter" if data.p >= data.q else "intra"
         predictions: dict[str, Prediction] = {

@@ -1,14 +1,11 @@
 """Convolved attention, after Javaloy et al. (2023)."""
 
-from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Gain, Rule, SignedModel
+from gatcore.ansatz.model import ConjecturedModel, Gain, Rule
 from gatcore.ansatz.models.additive import construction_head
-from gatcore.rows import Prediction
-from gatcore.specs.data import CsbmNoise
 
 
-class Cat(SignedModel):
+class Cat(ConjecturedModel):
     """`mlp_gat`'s score on the neighbourhood means of z. It aggregates z itself."""
 
     R: Gain = 1.0
@@ -18,8 +15,5 @@ class Cat(SignedModel):
         return 2
 
     def prepare(self, draw: Draw) -> Rule:
-        sign = self.sign_for(draw.csbm)
+        sign = self.sign_for(draw)
         return Rule([construction_head(draw.neighbourhood_means, sign, self.R)], sign)
-
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)

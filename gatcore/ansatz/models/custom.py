@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Rule, SignedModel
-from gatcore.rows import Prediction
-from gatcore.scores import Head, PairScore
+from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.kernels.scores import Head, PairScore
+from gatcore.sources.csbm import Csbm
+from gatcore.sources.source import Source
 from gatcore.specs import formulas
-from gatcore.specs.data import Csbm, CsbmNoise
-from gatcore.specs.section import DataSpec, FieldError
+from gatcore.specs.section import FieldError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 _PROBES = np.array([-0.13, -0.011, 0.007, 0.17])
 
 
-class Custom(SignedModel):
+class Custom(ConjecturedModel):
     """Ψ = s · score(zi, zj). On the CSBM the formula may also name the data's fields."""
 
     score: Annotated[str, Field(description="Such as tanh(zi) * tanh(zj)")]
@@ -30,10 +29,10 @@ class Custom(SignedModel):
         """Plain torch takes the edges one operation at a time."""
         return 80
 
-    def check(self, data: DataSpec) -> None:
+    def check(self, data: Source) -> None:
         # A threshold search picks its own signal, so any value stands in for it here.
-        mean_norm = data.mean_norm if isinstance(data, Csbm) else 0.1
-        fields = _data_fields(data if isinstance(data, CsbmNoise) else None, mean_norm)
+        csbm = data if isinstance(data, Csbm) else None
+        fields = _data_fields(csbm, csbm.mean_norm if csbm and csbm.has_signal else 0.1)
         try:
             formulas.evaluate(
                 self.score, formulas.lookup_in({"zi": _PROBES[:, None], "zj": _PROBES / 3, **fields})
@@ -44,7 +43,7 @@ class Custom(SignedModel):
     def prepare(self, draw: Draw) -> Rule:
         import torch
 
-        sign, fields = self.sign_for(draw.csbm), _data_fields(draw.csbm, draw.mean_norm)
+        sign, fields = self.sign_for(draw), _data_fields(draw.csbm, draw.mean_norm)
 
         def score(targets: "Tensor", sources: "Tensor") -> "Tensor":
             lookup = formulas.lookup_in({"zi": targets[..., 0], "zj": sources[..., 0], **fields})
@@ -63,10 +62,7 @@ class Custom(SignedModel):
         column = draw.z[:, None]
         return Rule([Head(PairScore(column, column, score), edge_sign=sign)], sign)
 
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)
 
-
-def _data_fields(csbm: CsbmNoise | None, mean_norm: float) -> dict[str, float]:
+def _data_fields(csbm: Csbm | None, mean_norm: float) -> dict[str, float]:
     signal = {"distance": 2 * mean_norm}
     return {**csbm.variables, **signal, "kappa": mean_norm / csbm.sigma} if csbm else signal

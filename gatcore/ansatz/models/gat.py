@@ -8,13 +8,13 @@ from pydantic import Field
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Rule, SignedModel
-from gatcore.rows import Prediction
-from gatcore.scores import AdditiveScore, Head
-from gatcore.specs.data import CsbmNoise
+from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.kernels.scores import AdditiveScore, Head
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 
 
-class Gat(SignedModel):
+class Gat(ConjecturedModel):
     """Two heads: Ψ = LeakyReLU(±(z_i + z_j − c‖μ‖)/√2), where c is `offset`."""
 
     offset: Annotated[float, Field(ge=-1e6, le=1e6)] = 1.0
@@ -30,14 +30,11 @@ class Gat(SignedModel):
         source = draw.z[:, None] / math.sqrt(2)
         target = source - self.offset * draw.mean_norm / math.sqrt(2)
         scores = AdditiveScore(target, source, np.ones(1)), AdditiveScore(-target, -source, np.ones(1))
-        return Rule([Head(score) for score in scores], self.sign_for(draw.csbm))
+        return Rule([Head(score) for score in scores], self.sign_for(draw))
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         if kappa >= theory.easy_regime_kappa(data.n):
             return {}
         gamma = theory.uniform_gamma(data.n, data.p, data.q)
         uniform: Prediction = {"value": gamma, "kind": "asymptotic", "source": "Theorem 10"}
         return {"gamma_intra_mean": uniform, "gamma_inter_mean": uniform}
-
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)

@@ -4,19 +4,18 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Rule, SignedModel, Weight
+from gatcore.ansatz.model import ConjecturedModel, Rule, Weight
 from gatcore.ansatz.models.additive import CONSTRUCTION_R, CONSTRUCTION_S, table_head
 from gatcore.ansatz.models.mlp_gat import predict_construction
-from gatcore.rows import Prediction
-from gatcore.specs.data import CsbmNoise
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 from gatcore.specs.section import FieldError
 
 TableRow = Annotated[list[Weight], Field(min_length=2, max_length=2)]
 
 
-class Gatv2(SignedModel):
+class Gatv2(ConjecturedModel):
     """Ψ = s · r · LeakyReLU(S [z_i, z_j] + b). The defaults are `mlp_gat`'s table."""
 
     S: Annotated[list[TableRow], Field(min_length=1, max_length=64)] = CONSTRUCTION_S
@@ -40,15 +39,12 @@ class Gatv2(SignedModel):
         return 1 if self.S == CONSTRUCTION_S else len(self.S)
 
     def prepare(self, draw: Draw) -> Rule:
-        sign = self.sign_for(draw.csbm)
+        sign = self.sign_for(draw)
         return Rule([table_head(draw.z, sign, self.S, self.b, self.r)], sign)
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         gain = abs(self.r[0])
         construction = (CONSTRUCTION_S, [gain * weight for weight in CONSTRUCTION_R])
         if (self.S, self.r) != construction or any(self.b):
             return {}
         return predict_construction(data, kappa, self.sign_for(data), gain)
-
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)

@@ -6,13 +6,13 @@ import numpy as np
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Rule, SignedModel
-from gatcore.rows import Prediction
-from gatcore.scores import DotScore, Head
-from gatcore.specs.data import CsbmNoise
+from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.kernels.scores import DotScore, Head
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 
 
-class Gcn(SignedModel):
+class Gcn(ConjecturedModel):
     """γ_ij = 1/|N_i|, or 1/√(|N_i||N_j|) with `symmetric` normalization."""
 
     needs = "graph"
@@ -32,16 +32,13 @@ class Gcn(SignedModel):
         else:
             nothing = np.empty((len(draw.z), 0))
             head = Head(DotScore(nothing, nothing))
-        return Rule([head], self.sign_for(draw.csbm))
+        return Rule([head], self.sign_for(draw))
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         return predict_averaging(data, kappa, self.sign_for(data)) if self.normalization == "mean" else {}
 
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)
 
-
-def predict_averaging(data: CsbmNoise, kappa: float, sign: int) -> dict[str, Prediction]:
+def predict_averaging(data: Csbm, kappa: float, sign: int) -> dict[str, Prediction]:
     accuracy = theory.convolution_accuracy(data, kappa)
     if accuracy is None or sign < 0:
         return {}

@@ -1,10 +1,12 @@
 """The classifier that ignores the graph."""
 
+from statistics import NormalDist
+
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
 from gatcore.ansatz.model import FixedModel, Rule
-from gatcore.rows import Prediction
-from gatcore.specs.data import CsbmNoise
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 
 
 class Linear(FixedModel):
@@ -17,12 +19,15 @@ class Linear(FixedModel):
     def prepare(self, draw: Draw) -> Rule:
         return Rule(output=draw.z)
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         perfect = theory.linear_perfect_chance(data.n, kappa)
         return {
             "node_accuracy": {"value": theory.normal_cdf(kappa), "kind": "exact", "source": "Corollary 16"},
             "perfect": {"value": perfect, "kind": "exact", "source": "Proposition 7"},
         }
 
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
+    def predict_threshold(self, data: Csbm) -> Prediction:
         return {"value": theory.linear_threshold(data.n), "kind": "exact", "source": "Proposition 7"}
+
+    def predict_signal_for(self, accuracy: float) -> Prediction:
+        return {"value": NormalDist().inv_cdf(accuracy), "kind": "asymptotic", "source": "Corollary 16"}

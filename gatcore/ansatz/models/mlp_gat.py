@@ -5,17 +5,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from gatcore.activation import LEAKY_SLOPE
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Gain, Rule, SignedModel, natural_sign
+from gatcore.ansatz.model import ConjecturedModel, Gain, Rule, natural_sign
 from gatcore.ansatz.models.additive import construction_head
 from gatcore.ansatz.models.gcn import predict_averaging
-from gatcore.rows import Prediction
-from gatcore.scores import LEAKY_SLOPE
-from gatcore.specs.data import CsbmNoise
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 
 
-class MlpGat(SignedModel):
+class MlpGat(ConjecturedModel):
     """Ψ = s · r · LeakyReLU(S [z_i, z_j]), with the table of equations 3 and 4."""
 
     R: Annotated[Gain, Field(description="The gain: 0 averages, and a large one selects")] = 1.0
@@ -24,17 +24,14 @@ class MlpGat(SignedModel):
         return 4 * (1 - LEAKY_SLOPE) * self.R * reach
 
     def prepare(self, draw: Draw) -> Rule:
-        sign = self.sign_for(draw.csbm)
+        sign = self.sign_for(draw)
         return Rule([construction_head(draw.z, sign, self.R)], sign)
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         return predict_construction(data, kappa, self.sign_for(data), self.R)
 
-    def predict_threshold(self, data: CsbmNoise) -> Prediction:
-        return theory.conjectured_threshold(data)
 
-
-def predict_construction(data: CsbmNoise, kappa: float, sign: int, gain: float) -> dict[str, Prediction]:
+def predict_construction(data: Csbm, kappa: float, sign: int, gain: float) -> dict[str, Prediction]:
     if gain == 0:
         return predict_averaging(data, kappa, sign)
     both_right_or_both_wrong = theory.normal_cdf(kappa) ** 2 + theory.normal_tail(kappa) ** 2

@@ -10,8 +10,9 @@ from gatcore.ansatz import theory
 from gatcore.ansatz.draws import MAX_PILOTS, Draw
 from gatcore.ansatz.model import Gain, Rule, SignedModel
 from gatcore.ansatz.models.additive import construction_head
-from gatcore.rows import Prediction
-from gatcore.specs.data import CsbmNoise
+from gatcore.results.metrics import Metric
+from gatcore.results.rows import Prediction
+from gatcore.sources.csbm import Csbm
 from gatcore.specs.section import Whole
 
 
@@ -19,6 +20,7 @@ class TunedMlpGat(SignedModel):
     """Each trial takes the R that is most accurate on pilot draws of its own, which are never scored."""
 
     needs = "csbm"
+    reported_metrics = (Metric("chosen_R", "Chosen R", plotted=False),)
     R: Annotated[list[Gain], Field(min_length=1, max_length=64)] = [0.0, 0.3, 1.0, 3.0, 10.0, 100.0, 1e6]
     pilots: Annotated[Whole, Field(ge=1, le=MAX_PILOTS)] = 3
 
@@ -27,8 +29,8 @@ class TunedMlpGat(SignedModel):
         return 1 + self.pilots * len(self.R)
 
     def prepare(self, draw: Draw) -> Rule:
-        sign = self.sign_for(draw.csbm)
-        pilots = [Draw(draw.scene.pilot(index), draw.mean_norm, draw.csbm) for index in range(self.pilots)]
+        sign = self.sign_for(draw)
+        pilots = [replace(draw, scene=draw.scene.pilot(index)) for index in range(self.pilots)]
         nodes = np.arange(len(draw.z))
 
         def correct_nodes(gain: float) -> int:
@@ -40,7 +42,7 @@ class TunedMlpGat(SignedModel):
         head = replace(construction_head(draw.z, sign, best), edge_sign=0)
         return Rule([head], sign, metrics={"chosen_R": best})
 
-    def predict(self, data: CsbmNoise, kappa: float) -> dict[str, Prediction]:
+    def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
         if self.sign_for(data) < 0:
             return {}
         floor = max(theory.normal_cdf(kappa), theory.convolution_accuracy(data, kappa) or 0.0)

@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.commas import CLEAR_LISTS, UNCLEAR_LISTS
 from tests.support.figures import AWKWARD_NAMES, CSBM, svg_texts
 from tests.support.service import Service
 from tests.support.waiting import PATIENCE, wait_for
@@ -155,6 +156,73 @@ def test_errors_stand_at_their_fields_and_the_form_follows_the_text(page, servic
     page.locator("#spec").fill(json.dumps({"data": CSBM | {"sgima": 2}}))
     expect(error_at(page, "/data/sgima")).to_contain_text("unknown")
     expect(field(page, "/data/n")).to_have_value("60")
+
+
+def test_a_new_train_spec_starts_from_the_residual_recipe_and_can_be_tuned(page, service):
+    page.goto(f"{service.url}/ui/new")
+    field(page, "/data/n").fill("60")
+    field(page, "/trials").fill("1")
+    press(page, "Remove linear")
+    field(page, "/kind").select_option("train")
+    expect(field(page, "/recipe")).to_have_value("residual")
+    field(page, "/training/epochs").fill("2")
+    field(page, "/models/0/training").fill('{"lr": 0.1}')
+    field(page, "/keep").fill("predictions")
+    page.get_by_label("Add a setting to tune").select_option("models.*.depth")
+    field(page, "/tune/models.*.depth").fill("1, 0")
+    expect(error_at(page, "/tune/models.*.depth")).to_contain_text("depth = 0")
+    expect(field(page, "/models/1/depth")).to_have_attribute("placeholder", "tuned")
+    field(page, "/tune/models.*.depth").fill("1, 2")
+    assert edited_spec(page)["models"][0] == {"type": "gcn", "training": {"lr": 0.1}}
+    press(page, "Run")
+
+    expect(page.locator("#status")).to_have_text("succeeded")
+    expect(page.locator("#results tbody tr").first).to_contain_text(re.compile(r"depth [12] \(1 trial\)"))
+    for table in ("candidates.csv", "predictions.csv"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=table).click()
+        assert download.value.path().read_text().startswith("point,trial,model,")
+
+
+def test_a_comma_inside_a_number_is_named_and_nothing_runs(page, service):
+    page.goto(f"{service.url}/ui/new")
+    page.get_by_label("Add an axis").select_option("models.mlp_gat.R")
+    axis = "/sweep/models.mlp_gat.R"
+    for text, values in CLEAR_LISTS.items():
+        field(page, axis).fill(text)
+        assert edited_spec(page)["sweep"] == {"models.mlp_gat.R": values}
+        expect(page.locator("[data-fact=points]")).to_have_text(str(len(values)))
+    for text in [*UNCLEAR_LISTS, "0,5", "1,500", "0,5,1,5"]:
+        field(page, axis).fill(text)
+        assert edited_spec(page)["sweep"] == {"models.mlp_gat.R": text}
+        expect(error_at(page, axis)).to_contain_text("The comma in")
+
+    # The form is drawn again, and keeps the text and its fault.
+    press(page, "Remove linear")
+    edited_spec(page)
+    expect(field(page, axis)).to_have_value("0,5,1,5")
+    field(page, "/data/n").fill("1,000")
+    jobs = service.get("/jobs")["rows"]
+    press(page, "Run")
+    expect(error_at(page, axis)).to_contain_text("The comma in 0,5,1,5")
+    expect(error_at(page, "/data/n")).to_contain_text("The comma in 1,000")
+
+    page.locator("#spec").fill('{"data": {"n": 60, "p": 0.5, "q": 0.1}, "sweep": {"data.kappa": [0,5, 1,5]}}')
+    press(page, "Run")
+    expect(error_at(page, "")).to_contain_text("The comma in 0,5 ")
+    assert [job["id"] for job in service.get("/jobs")["rows"]] == [job["id"] for job in jobs]
+
+
+def test_the_page_says_whose_note_it_is_and_what_a_threshold_table_holds(page, service):
+    spec = {"data": CSBM, "kind": "train", "models": ["mlp", "genie"], "training": {"epochs": 1}, "trials": 1}
+    page.goto(service.url + service.run(spec)["links"]["page"])
+    expect(page.locator("#notes")).to_contain_text(re.compile(r"Note \d on genie: This model is told"))
+
+    spec = {"kind": "threshold", "data": {"n": 60, "p": 0.6, "q": 0.1}, "models": ["linear", "gcn"]}
+    job = service.run(spec | {"threshold": {"kappa_max": 0.01}, "baseline": "gcn", "trials": 6})
+    page.goto(service.url + job["links"]["page"])
+    expect(page.locator("#results thead")).to_contain_text("kappa_star − baseline, mean")
+    expect(page.locator("#results tbody tr").first).to_contain_text("6 left out")
 
 
 def test_a_running_job_fills_in_and_can_be_cancelled_retried_and_deleted(page, service):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatcore.presets import PRESETS
+from gatcore.experiments.presets import PRESETS
 from gatlab_api.web.fields import Form
 
 JSON = st.recursive(
@@ -15,7 +15,8 @@ JSON = st.recursive(
 
 
 def fields_of(form):
-    groups = [form.data, *form.models, *form.axes, *filter(None, [form.settings])]
+    axes = [axis for group in form.axes for axis in group.given]
+    groups = [form.data, *form.models, *axes, *filter(None, [form.settings])]
     return {field.pointer: field for field in [*form.top, *(it for group in groups for it in group.fields)]}
 
 
@@ -34,9 +35,10 @@ def test_fields_know_their_choices_and_what_is_swept():
     )
     fields = fields_of(form)
     assert fields["/models/0/normalization"].choices == ["mean", "symmetric"]
-    assert fields["/data/q"].swept
-    assert "data.q" not in form.unswept
-    assert "data.p" in form.unswept
+    assert fields["/data/q"].set_by_axis == "swept"
+    (sweep,) = form.axes
+    assert "data.q" not in sweep.free
+    assert "data.p" in sweep.free
     assert [fields[at].text for at in ("/data/sgima", "/tags", "/sweep/data.q")] == ["1", "a, b", '0.1, "p"']
 
 

@@ -44,7 +44,8 @@ def test_without_a_shift_only_training_labels_place_the_boundary(positive):
     dataset = unlinked(features, labels=[0, 1, 1, 2, 0, 2, -1], split=[0, 0, 2, 2, 2, 2, -1])
     (row,) = run_on(dataset, ["linear"], one_vs_all=positive)
     assert row["metrics"]["node_accuracy"]["mean"] == 3 / 4
-    assert (row["theory"], row["notes"]) == ({}, [])
+    assert row["theory"] == {}
+    assert not any("diagnostic" in note for note in row["notes"])
 
 
 @pytest.mark.parametrize(("features", "positive"), [([[], []], "cat"), ([[1], [2]], None)])

@@ -7,11 +7,10 @@ import pytest
 from scipy.special import softmax
 
 import gatcore
-from gatcore.ansatz.scenes import Scenes
-from gatcore.kept import edge_batches
-from gatcore.plan import make_plan
-from gatcore.runtime import Runtime
-from gatcore.sampling import to_csr
+from gatcore.experiments.plan import make_plan
+from gatcore.graphs import to_csr
+from gatcore.results.kept import edge_batches
+from tests.support.training import draw_of
 
 KAPPA, SIGMA = 0.7, 0.5
 CONSTRUCTION = "2 * 0.8 * sign(zi * zj) * min(abs(zi), abs(zj))"
@@ -23,7 +22,7 @@ def leaky(x):
 
 class Dense:
     def __init__(self, data):
-        draw = Scenes(Runtime()).draw(make_plan({"data": data})[0].point(0), 0)
+        draw = draw_of({"data": data})
         graph, n = to_csr(draw.scene.graph), data["n"]
         self.p, self.q, self.z, self.y = data["p"], data["q"], draw.z, draw.y
         self.means = draw.neighbourhood_means
@@ -172,7 +171,7 @@ def test_other_spellings_of_the_construction_give_its_numbers(data, twin):
 def test_a_huge_gain_follows_each_nodes_own_feature():
     data = {"n": 1000, "p": 0.5, "q": 0.3, "kappa": 0.5}
     point = make_plan({"data": data, "models": [{"type": "mlp_gat", "R": 1e6, "sign": 1}]})[0].point(0)
-    draw = Scenes(Runtime()).draw(point, 0)
+    draw = draw_of({"data": data})
     margins = point.models[0].prepare(draw).margins(draw, np.arange(1000))
     clear = 1e6 * abs(draw.z) >= 20
     assert np.isfinite(margins).all()

@@ -32,6 +32,7 @@ def test_an_installed_package_adds_a_model_and_a_broken_one_stops_nothing(tmp_pa
     )
 
     assert finished.returncode == 0, finished.stderr
+    assert json.loads(finished.stdout)["provenance"]["plugins"] == {"nearest": "1.0.0"}
     plugin, custom = (row["metrics"] for row in json.loads(finished.stdout)["results"]["rows"])
     for metric in ("node_accuracy", "gamma_intra_mean", "gamma_inter_std", "entropy"):
         assert plugin[metric]["mean"] == pytest.approx(custom[metric]["mean"], rel=1e-4)

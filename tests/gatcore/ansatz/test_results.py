@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import gatcore
-from gatcore.execute import run_trials
-from gatcore.plan import make_plan
+from gatcore.experiments.plan import make_plan
+from gatcore.experiments.trials import run_trials
 from gatcore.runtime import Runtime
 
 # With some 120 comparisons, chance alone passes four standard errors in under one run in a hundred.

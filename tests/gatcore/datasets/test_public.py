@@ -9,8 +9,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gatcore.datasets import catalogue, load_named, read
-from gatcore.datasets.planetoid import read_planetoid
 from gatcore.datasets.public import import_named
+from gatcore.datasets.readers.planetoid import read_planetoid
 from gatcore.errors import DatasetError
 from gatcore.limits import Limits
 from tests.support.datasets import digest, npz

@@ -1,5 +1,6 @@
 """Which figures a job has, what they are called, and the files that they become."""
 
+import math
 import re
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import matplotlib
 import pytest
 
 from gatcore.figures import UnknownFigureError, list_figures, render
-from tests.support.figures import AWKWARD_NAMES, CSBM, made_up, run, svg_texts
+from gatcore.results.metrics import METRICS
+from tests.support.figures import AWKWARD_NAMES, CSBM, made_up, run, svg_texts, threshold_job, words
 
 SHAPES = {
     "no sweep": {"baseline": "linear"},
@@ -67,12 +69,53 @@ def test_a_first_point_that_diverged_hides_no_figure():
     assert any("2 diverged" in text for text in svg_texts(render("test-accuracy", "svg", *job)))
 
 
-def test_listing_reads_only_the_first_points():
-    sweep = {"data.q": {"start": 0, "stop": 1, "steps": 100}}
-    job = made_up(lambda *_: {"metrics": {"node_accuracy": 1}}, models=["gcn"], sweep=sweep, trials=1)
-    rows = iter(job.results)
-    assert list_figures(job.spec, rows, [])
-    assert len(list(rows)) > 90
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_figures_do_not_depend_on_the_direction_of_the_sweep(step, drawn):
+    sizes = list(range(20, 140, 10))
+    job = threshold_job(lambda at, _: range(9 * (at["data.n"] < 120)), sweep={"data.n": sizes[::step]})
+    assert job.figure_names == ["kappa-star", "difference"]
+    differences, left_out = drawn("difference", job).axes
+    assert differences.get_ylabel() == "Mean difference in threshold κ*"
+    assert differences.lines[1].get_ydata() == pytest.approx([math.nan] * 10 + [28 / 15] * 2, nan_ok=True)
+    assert list(left_out.lines[0].get_ydata()) == [1] * 10 + [0] * 2
+
+
+@pytest.mark.parametrize(
+    "metric", ["test_roc_auc", "test_balanced_accuracy", "val_accuracy", "perfect_inter"]
+)
+def test_the_main_metric_leads_every_figure(drawn, metric):
+    names = ["train_accuracy", "val_accuracy", "test_accuracy", "test_balanced_accuracy", "test_roc_auc"]
+    job = made_up(
+        lambda at, model, trial: {"metrics": dict.fromkeys([*names, "perfect_inter"], trial)},
+        kind="train",
+        models=["mlp", "gcn"],
+        sweep={"data.q": [0.1, 0.2], "data.p": [0.5, 0.6]},
+        metric=metric,
+        baseline="mlp",
+        trials=2,
+    )
+    winner, phase, first, difference = (drawn(name, job) for name in job.figure_names[:4])
+    assert METRICS[metric].phrase in words(winner)
+    assert phase.axes[-1].get_ylabel() == first.axes[0].get_ylabel() == METRICS[metric].label
+    assert difference.axes[0].get_ylabel() == f"Mean difference in {METRICS[metric].phrase}"
+
+
+def test_a_figure_shows_the_notes_and_coverage_of_the_rows_that_it_draws(drawn):
+    job = run(
+        models=["linear", "gcn", "gat"], sweep={"data.q": [0.3, 0.4], "data.p": [0.5, 0.6]}, baseline="gat"
+    )
+    for row in job.results:
+        row["notes"] = ["It guesses."] * (row["model"] == "gcn" and row["point"]["data.q"] == 0.4)
+        row["metrics"]["node_accuracy"]["covers"] = "the nodes"
+        if "difference" in row:
+            row["difference"]["metrics"]["node_accuracy"]["covers"] = "the pairs"
+    names = ["winner", "phase", "node-accuracy", "difference", "uniformity", "histogram-gcn", "histogram-gat"]
+    texts = {name: words(drawn(name, job)) for name in names}
+    assert [name for name in names if "Note on gcn at 2 of 4 points: It guesses." in texts[name]] == names[
+        :-1
+    ]
+    assert [name for name in names if "cover the nodes." in texts[name]] == ["winner", "node-accuracy"]
+    assert [name for name in names if "cover the pairs." in texts[name]] == ["winner", "difference"]
 
 
 def test_listing_loads_nothing_heavy(job):

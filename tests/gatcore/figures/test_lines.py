@@ -7,10 +7,11 @@ import pytest
 from matplotlib.colors import to_hex
 from scipy.stats import norm
 
+from gatcore.ansatz.models import MODELS as FIXED_MODELS
+from gatcore.experiments.plan import make_plan
 from gatcore.figures.grid import Grid
 from gatcore.figures.palette import BY_TYPE
-from gatcore.kinds import KINDS
-from gatcore.plan import make_plan
+from gatcore.training.models import MODELS as TRAINED_MODELS
 from tests.support.figures import CSBM, legend, made_up, run, words
 
 DISTANCES = np.geomspace(0.01, 5, 9)
@@ -95,13 +96,7 @@ def test_a_type_keeps_its_colour_and_its_variants_differ(drawn):
 
 
 def test_every_built_in_model_has_a_look():
-    built_in = {
-        name
-        for kind in KINDS.values()
-        for name, model in kind.models.items()
-        if model.__module__.startswith("gatcore.")
-    }
-    assert built_in - set(BY_TYPE) == {"custom"}
+    assert {*FIXED_MODELS, *TRAINED_MODELS} - set(BY_TYPE) == {"custom", "layer"}
 
 
 def test_censored_draws_are_shown_and_not_dropped(drawn):
@@ -147,3 +142,16 @@ def test_many_settings_of_other_axes_are_thinned_and_the_figure_says_so(drawn):
 def test_a_list_gets_the_scale_that_spreads_it(values, scale):
     plan, _ = make_plan({"data": CSBM, "models": ["mlp_gat"], "sweep": {"models.mlp_gat.R": values}})
     assert Grid(plan).dimensions[0].scale == scale
+
+
+def test_annotations_ticks_and_titles_have_the_digits_that_tell_values_apart(drawn):
+    def record(*_):
+        return {"metrics": {"node_accuracy": 0.9999775}}
+
+    (panel,) = drawn("node-accuracy", made_up(record, models=["gcn"])).axes
+    assert [text.get_text() for text in panel.texts] == ["0.99998"]
+
+    sweep = {"data.p": [0.9999, 0.99995, 1.0], "data.q": [0.10001, 0.10002]}
+    panels = drawn("node-accuracy", made_up(record, models=["gcn"], sweep=sweep)).axes
+    assert [label.get_text() for label in panels[0].get_xticklabels()] == ["0.9999", "0.99995", "1"]
+    assert [panel.get_title() for panel in panels] == ["q = 0.10001", "q = 0.10002"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.patches import Patch
 
-from tests.support.figures import legend, made_up
+from tests.support.figures import legend, made_up, words
 
 SWEEP = {"data.kappa": [1, 2, 3], "data.q": [0.1, 0.2]}
 # Shared by the models of a trial, as a draw's luck is. It hides a small gap unless the trials are paired.
@@ -14,6 +14,7 @@ LUCK = [-0.05, 0.05, -0.03, 0.03]
 def accuracy_job(**spec):
     def record(at, model, trial):
         lead = {1: -0.2, 2: 0.01, 3: 0.2}[at["data.kappa"]] if at["data.q"] == 0.1 else 0
+        lead *= 1 + (-1) ** trial / 100
         return {
             "metrics": {"node_accuracy": 0.7 + LUCK[trial] + {"linear": -0.4, "gcn": 0, "gat": lead}[model]}
         }
@@ -45,6 +46,27 @@ def test_a_gap_within_sampling_error_is_a_tie(drawn):
 def test_pairing_with_a_baseline_settles_a_small_gap(drawn, baseline):
     figure = drawn("winner", accuracy_job(baseline=baseline))
     assert verdicts(figure, [(1, 0.1), (2, 0.1), (2, 0.2)]) == ["gcn", "gat", "gcn ≈ gat"]
+
+
+def test_one_trial_names_no_winner(drawn):
+    job = made_up(
+        lambda at, model, _: {"metrics": {"node_accuracy": len(model) / 9}},
+        models=["linear", "gcn"],
+        sweep=SWEEP,
+        trials=1,
+    )
+    assert verdicts(drawn("winner", job), [(1, 0.1), (3, 0.2)]) == ["No interval to judge by"] * 2
+
+
+def test_a_larger_map_asks_for_more_evidence_and_says_so(drawn):
+    def record(at, model, trial):
+        return {"metrics": {"node_accuracy": 0.5 + LUCK[trial] + 0.15 * (model == "gcn")}}
+
+    for steps, verdict in [(2, "gcn"), (20, "linear ≈ gcn")]:
+        sweep = {"data.kappa": list(range(1, steps + 1)), "data.q": [0.1, 0.2]}
+        figure = drawn("winner", made_up(record, models=["linear", "gcn"], sweep=sweep, trials=4))
+        assert verdicts(figure, [(1, 0.1)]) == [verdict]
+        assert f"Bonferroni's correction for {2 * steps} comparisons" in words(figure)
 
 
 def test_unfinished_points_are_blank(drawn):

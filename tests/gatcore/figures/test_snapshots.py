@@ -1,9 +1,14 @@
 """Figures of single points: histograms, matrices and learning curves."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
 from tests.support.figures import run, words
+
+CORA = {"source": "dataset", "name": "cora"}
+MEAN_GCN = {"type": "gcn", "normalization": "mean"}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,37 @@ def test_the_class_matrix_has_targets_as_rows(fixed, drawn):
     pairs = fixed.attention[-1]["by_class"]
     assert len(pairs) == 4
     for pair in pairs:
-        assert panel.images[0].get_array()[pair["target"], pair["source"]] == pytest.approx(pair["mean"])
+        assert panel.images[0].get_array()[pair["target"], pair["source"]] == pytest.approx(
+            pair["relative_mean"]
+        )
+
+
+@pytest.mark.parametrize(
+    ("spec", "classes"),
+    [
+        ({"data": CORA | {"one_vs_all": 6}, "models": ["gcn"]}, 2),
+        ({"kind": "train", "data": CORA, "models": [MEAN_GCN], "training": {"epochs": 1}}, 7),
+    ],
+    ids=["fixed", "trained"],
+)
+@pytest.mark.usefixtures("shared_data")
+def test_uniform_attention_on_cora_is_flat_and_pale(spec, classes, drawn):
+    image = drawn("classes-gcn", run(**spec, trials=2)).axes[0].images[0]
+    assert image.get_array().shape == (classes, classes)
+    np.testing.assert_allclose(image.get_array().compressed(), 1, rtol=1e-6)
+    assert (image.norm.vmin, image.norm.vcenter, image.norm.vmax) == (0.5, 1, 1.5)
+
+
+def test_rows_of_the_first_release_are_drawn_as_gamma_with_a_caveat(fixed, drawn):
+    old = deepcopy(fixed.attention)
+    for pair in (pair for row in old for pair in row["by_class"]):
+        del pair["relative_mean"]
+    figure = drawn("classes-gat", fixed._replace(attention=old))
+    for pair in old[-1]["by_class"]:
+        shown = figure.axes[-1].images[0].get_array()[pair["target"], pair["source"]]
+        assert shown == pytest.approx(pair["mean"])
+    assert "differ in degree" in words(figure)
+    assert "differ in degree" not in words(drawn("classes-gat", fixed))
 
 
 def test_lookup_matrices_stand_side_by_side(trained, drawn):

@@ -5,12 +5,13 @@ import pytest
 import torch
 from scipy import sparse
 from torch.nn.functional import leaky_relu
-from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
+from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, SAGEConv
 
 from gatcore import nn
 from gatcore.nn.features import drop_features
-from gatcore.nn.network import LAYERS
-from tests.gatcore.nn.operator_suite import NODES, awkward_edges
+from gatcore.nn.layers import layer_names
+from tests.gatcore.kernels.operator_suite import NODES, awkward_edges
+from tests.support.layers import PYG_NAMES, assert_same_layer
 
 FEATURES = 6
 EDGES = awkward_edges()
@@ -23,24 +24,6 @@ def x():
     return torch.randn(NODES, FEATURES, requires_grad=True)
 
 
-def assert_same_layer(ours, theirs, names, x, edges=EDGES):
-    """`names` maps each of our parameters to theirs. They compute in float64, from the same numbers."""
-    own, other = dict(ours.named_parameters()), dict(theirs.double().named_parameters())
-    assert own.keys() <= names.keys()
-    pairs = [(parameter, other[names[name]]) for name, parameter in own.items()]
-    assert len(pairs) == len(other)
-    for parameter, twin in pairs:
-        twin.data = parameter.detach().double().view_as(twin)
-    found, expected = ours(x, edges), theirs(x.double(), edges)
-    gradient = torch.randn_like(found)
-    found = [found, *torch.autograd.grad(found, [x, *(pair[0] for pair in pairs)], gradient)]
-    expected = [expected, *torch.autograd.grad(expected, [x, *(pair[1] for pair in pairs)], gradient)]
-    for mine, reference in zip(found, expected, strict=True):
-        tolerance = 1e-4 * max(reference.abs().max().item(), 1)
-        torch.testing.assert_close(mine.double(), reference.double().view_as(mine), rtol=0, atol=tolerance)
-
-
-SHARED_NAMES = {"bias": "bias", "residual.weight": "res.weight"}
 OPTIONS = [
     {"heads": 8},
     {"heads": 3, "concat": False, "residual": True},
@@ -64,24 +47,40 @@ def perturb(layer, gain):
 @pytest.mark.parametrize("gain", [1, 100])
 @pytest.mark.parametrize("options", OPTIONS)
 def test_gat_matches_pytorch_geometric(x, options, gain):
-    names = {"linear.weight": "lin.weight", "a_target": "att_dst", "a_source": "att_src", **SHARED_NAMES}
     ours = perturb(nn.GAT(FEATURES, 8, **options), gain)
-    assert_same_layer(ours, GATConv(FEATURES, 8, **their_options(options)), names, x)
+    assert_same_layer(ours, GATConv(FEATURES, 8, **their_options(options)), PYG_NAMES["gat"], x, EDGES)
 
 
 @pytest.mark.parametrize("gain", [1, 100])
 @pytest.mark.parametrize("options", [*OPTIONS, {"heads": 2, "share_weights": True}])
 def test_gatv2_matches_pytorch_geometric(x, options, gain):
-    names = {"a": "att", **SHARED_NAMES}
-    for part in ("weight", "bias"):
-        names |= {f"source.{part}": f"lin_l.{part}", f"target.{part}": f"lin_r.{part}"}
     ours = perturb(nn.GATv2(FEATURES, 8, **options), gain)
-    assert_same_layer(ours, GATv2Conv(FEATURES, 8, **their_options(options)), names, x)
+    assert_same_layer(ours, GATv2Conv(FEATURES, 8, **their_options(options)), PYG_NAMES["gatv2"], x, EDGES)
 
 
 def test_gcn_matches_pytorch_geometric(x):
-    names = {"linear.weight": "lin.weight", **SHARED_NAMES}
-    assert_same_layer(nn.GCN(FEATURES, 5), GCNConv(FEATURES, 5), names, x)
+    assert_same_layer(nn.GCN(FEATURES, 5), GCNConv(FEATURES, 5), PYG_NAMES["gcn"], x, EDGES)
+
+
+def test_sage_matches_pytorch_geometric(x):
+    assert_same_layer(perturb(nn.SAGE(FEATURES, 5), 1), SAGEConv(FEATURES, 5), PYG_NAMES["sage"], x, EDGES)
+
+
+def test_separate_self_is_a_residual_without_loops(x):
+    theirs = GATConv(FEATURES, 4, heads=2, add_self_loops=False, residual=True)
+    ours = nn.GAT(FEATURES, 4, heads=2, separate_self=True)
+    assert_same_layer(ours, theirs, PYG_NAMES["gat"] | {"own.weight": "res.weight"}, x, EDGES)
+
+
+def test_separate_self_leaves_out_the_loops_of_a_prepared_graph(x):
+    layer, graph = (
+        nn.GAT(FEATURES, 4, separate_self=True),
+        nn.Neighbourhoods.from_edge_index(SIMPLE_EDGES, NODES),
+    )
+    assert torch.equal(layer(x, graph), layer(x, SIMPLE_EDGES))
+    sources, targets, gamma = layer.coefficients(x, graph)
+    assert torch.equal(gamma[sources != targets], layer.coefficients(x, SIMPLE_EDGES).gamma)
+    assert gamma[sources == targets].tolist() == [[0]] * NODES
 
 
 def adjacency():
@@ -126,8 +125,30 @@ def test_the_mean_gcn_is_uniform_attention(x):
     assert_attends_by(layer, x, torch.zeros(NODES, NODES), layer.linear(x))
 
 
+def test_gate_starts_uniform_and_scores_its_loops_apart(x):
+    layer = nn.GATE(FEATURES, 4)
+    assert_attends_by(layer, x, torch.zeros(NODES, NODES), layer.source(x))
+    for vector in (layer.a, layer.a_self):
+        torch.nn.init.normal_(vector)
+    hidden = (layer.target(x)[:, None] + layer.source(x)).relu()
+    psi = torch.where(torch.eye(NODES) == 1, hidden @ layer.a_self[0], hidden @ layer.a[0])
+    assert_attends_by(layer, x, psi, layer.source(x))
+
+
+@pytest.mark.parametrize("kind", [nn.GAT, nn.GATv2, nn.GATE, nn.MLPGAT, nn.DotAttention, nn.LCAT])
+def test_uniform_is_the_same_layer_with_every_score_zero(x, kind):
+    def build(uniform):
+        torch.manual_seed(1)
+        return perturb(kind(FEATURES, 4, bias=False, uniform=uniform), 1)
+
+    layer, attentive = build(True), build(False)
+    torch.testing.assert_close(layer.state_dict(), attentive.state_dict(), rtol=0, atol=0)
+    _, messages = attentive.project(x, nn.Neighbourhoods.from_edge_index(SIMPLE_EDGES, NODES))
+    assert_attends_by(layer, x, torch.zeros(NODES, NODES), messages[:, 0])
+
+
 @pytest.mark.filterwarnings("ignore:Sparse CSR tensor support")
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", layer_names())
 def test_sparse_features_give_the_dense_results(x, layer):
     dense = x.detach() * (x > 0.8)
     network = nn.Network(layer, FEATURES, 3, heads=2)
@@ -167,7 +188,7 @@ def test_a_layer_in_float64_has_second_derivatives():
     assert torch.autograd.gradgradcheck(lambda x: layer(x, awkward_edges(nodes=9, edges=12)), [x])
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", layer_names())
 def test_packed_weights_load_back(x, layer):
     network = nn.Network(layer, FEATURES, 3, depth=3, heads=2, dropout=0.5, embedding=5).eval()
     assert torch.equal(nn.load_network(nn.pack_network(network))(x, EDGES), network(x, EDGES))

@@ -3,10 +3,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from numba import njit
 
-from gatcore.simd import caching
-from gatcore.simd.lanes import LANES, exp, load, store
+from gatcore.simd import caching, lanes
+from gatcore.simd.instructions import floats, instruction, mask
+from gatcore.simd.lanes import LANES, exp, from_bits, load, store
 
 
 @njit
@@ -25,20 +27,42 @@ def test_exp_is_accurate_and_flushes_what_is_negligible():
     np.testing.assert_array_equal(exponentials(special), [1, 0, 0, 0, np.nan])
 
 
+@pytest.mark.parametrize(
+    "compress",
+    [lanes.compress, instruction(floats, floats, mask)(lanes._compress_by_lane)],
+    ids=["this processor's", "portable"],
+)
+def test_compress_packs_every_choice_of_lanes(compress):
+    @njit
+    def compress_each(x, choices, packed):
+        for row, bits in enumerate(choices):
+            store(packed, (row, 0), compress(load(x, (0,)), from_bits(bits)))
+
+    x, choices = np.arange(1, LANES + 1, dtype=np.float32), np.arange(1 << LANES, dtype=np.uint16)
+    packed = np.empty((len(choices), LANES), np.float32)
+    compress_each(x, choices, packed)
+    chosen = choices[:, None] >> np.arange(LANES) & 1
+    np.testing.assert_array_equal(packed, np.take_along_axis(x * chosen, (-chosen).argsort(stable=True), 1))
+
+
 def test_a_changed_helper_gives_a_kernel_a_new_cache_name(tmp_path, monkeypatch):
     monkeypatch.setattr(caching, "_PACKAGE", tmp_path)
+    (tmp_path / "simd").mkdir()
+    (tmp_path / "simd" / "lanes.py").touch()
 
     def name_with(helper):
         (tmp_path / "helper.py").write_text(helper)
         return caching.compiled_from("helper.py")(lambda: None).__qualname__
 
     assert name_with("A = 1") == name_with("A = 1") != name_with("A = 2")
+    with pytest.raises(FileNotFoundError, match="moved"):
+        caching.compiled_from("gone.py")
 
 
 def test_the_kernels_run_on_a_processor_without_wide_vectors(pytestconfig):
     program = """
-from gatcore.backends.cpu import CpuBackend
-from tests.gatcore.backends import suite
+from gatcore.kernels.cpu.backend import CpuBackend
+from tests.gatcore.kernels import suite
 problem = suite.hashed_problem(300, 0.6, 0.3, R=100)
 suite.assert_correct(problem, CpuBackend().attend([problem])[0])
 print("correct")

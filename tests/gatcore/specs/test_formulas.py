@@ -3,7 +3,7 @@ import math
 import pytest
 
 from gatcore.errors import SpecError
-from gatcore.plan import make_plan
+from gatcore.experiments.plan import make_plan
 
 DATA = {"n": 1000, "p": 0.5, "q": 0.1, "kappa": 1}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gatcore import SpecError
-from gatcore.plan import make_plan
+from gatcore.experiments.plan import make_plan
 from tests.support.training import CSBM, spec
 
 LOOKUP = {"source": "dictionary_lookup", "k": 5}
@@ -16,7 +16,7 @@ CONTEXTUAL = {"source": "contextual", "n": 100, "features": 10}
         (spec(CSBM | {"n": 10**8}), "/data/n", "GATLAB_MAX_NODES"),
         (spec(models=[{"type": "gcn", "heads": 2}]), "/models/0/heads", "unknown field"),
         (spec(models=[{"type": "gat", "dropout": 1}]), "/models/0/dropout", "less than 1"),
-        (spec(models=["amp_bp"]), "/models/0", "only to the contextual source"),
+        (spec(models=["amp_bp"]), "/models/0", "only on the source 'contextual'"),
         (spec(models=[{"type": "gatv2", "R": 2}]), "/models/0/R", "init 'ansatz'"),
         (spec(models=[{"type": "gatv2", "init": "ansatz", "width": 3}]), "/models/0/width", "at least 4"),
         (spec(models=[{"type": "mlp_gat", "init": "ansatz", "depth": 2}]), "/models/0/depth", "must be 1"),

@@ -8,12 +8,12 @@ import torch
 
 import gatcore
 from gatcore.datasets import load_named, read
-from gatcore.execute import run_trials
+from gatcore.experiments.plan import make_plan
+from gatcore.experiments.presets.trained import PRESETS
+from gatcore.experiments.trials import run_trials
 from gatcore.nn import load_network
-from gatcore.plan import make_plan
+from gatcore.results.metrics.roc_auc import roc_auc
 from gatcore.runtime import Runtime
-from gatcore.training.accuracy import roc_auc
-from gatcore.training.presets import PRESETS
 from tests.support.training import CSBM, means, spec, train
 
 ALL_MODELS = ["mlp", "gcn", "gat", "gatv2", "mlp_gat", "dot", "lcat"]
@@ -162,3 +162,14 @@ def test_each_preset_runs_at_its_last_point(preset, shared_data):
 def test_roc_auc_counts_ties_as_a_half():
     assert roc_auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True])) == 3.5 / 4
     assert roc_auc(np.array([0.1, 0.4]), np.array([True, True])) is None
+
+
+def test_a_run_on_the_processor_seeds_no_card(monkeypatch):
+    """Without a card, torch queues such a call for the moment that one is first used."""
+    seeded = []
+    for name in ("manual_seed", "manual_seed_all"):
+        monkeypatch.setattr(torch.cuda, name, seeded.append)
+    gatcore.run(spec(training={"epochs": 1}))
+    assert seeded == []
+    torch.manual_seed(7)
+    assert seeded == [7]

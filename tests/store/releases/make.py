@@ -1,22 +1,15 @@
-"""Writes this release's small databases: `python -m tests.store.releases.make`.
+"""Writes a release's small databases, as one step of `python -m tests.releases.pin`."""
 
-Run it once for each release, and never replace an earlier release's files.
-"""
-
-import sqlite3
-import subprocess
-import tempfile
-from contextlib import closing
-from pathlib import Path
 from unittest.mock import patch
 
-import gatcore
-from gatlab_store import jobs, leases, schema, tokens
-from gatlab_store.claims import claim_next
+from gatlab_store import schema
+from gatlab_store.data import tokens
 from gatlab_store.database import Database
-from gatlab_store.jobs import Idempotency
+from gatlab_store.queue import jobs, leases
+from gatlab_store.queue.claims import claim_next
+from gatlab_store.queue.jobs import Idempotency
 from gatlab_store.settings import Settings
-from tests.support.servers import Postgres, find_program
+from tests.store.releases.dumps import dump_path, dump_postgres, dump_sqlite
 from tests.support.store import CPU, add_small_dataset, complete, drain, submit
 
 CSBM = {
@@ -59,21 +52,12 @@ def fill(database, folder):
     database.close()
 
 
-def main():
-    stem = Path(__file__).parent / gatcore.__version__
-    with tempfile.TemporaryDirectory() as name, Postgres() as postgres:
-        folder = Path(name)
+def write_small_dumps(version, folder, postgres):
+    """A dump that exists was made by the release itself, and is never replaced."""
+    if not (path := dump_path(version, "sqlite")).exists():
         fill(Database(Settings(home=folder, lease_seconds=1)), folder)
-        with closing(sqlite3.connect(folder / "gatlab.db")) as connection:
-            Path(f"{stem}.sqlite.sql").write_text("\n".join(connection.iterdump()) + "\n")
-
+        path.write_text(dump_sqlite(folder / "gatlab.db"))
+    if not (path := dump_path(version, "postgres")).exists():
         url = postgres.create_database()
         fill(Database(Settings(database_url=url, broker_url="redis://", lease_seconds=1)), folder)
-        dump = subprocess.check_output([find_program("pg_dump"), "--inserts", "--no-owner", url], text=True)
-        # Lines that start with a backslash are for psql alone.
-        statements = (line for line in dump.splitlines() if line and not line.startswith(("--", "\\")))
-        Path(f"{stem}.postgres.sql").write_text("\n".join(statements) + "\n")
-
-
-if __name__ == "__main__":
-    main()
+        path.write_text(dump_postgres(url))

@@ -1,6 +1,7 @@
 // The spec editor. The JSON text is the truth; the form, which the server draws, is a view of it.
 
 import { ApiError, post, showErrors } from "./api.js";
+import { commaFault } from "./numbers.js";
 
 const editor = document.querySelector("#editor");
 const [source, fields, estimate, run] = ["#spec", "#fields", "#estimate", "#run"].map((id) => editor.querySelector(id));
@@ -68,7 +69,8 @@ function showDefaults(resolved) {
   for (const input of fields.querySelectorAll("[data-syntax]:enabled")) {
     const value = JSON.parse(input.dataset.path).reduce((parent, step) => parent?.[step], resolved) ?? "";
     if (input.options) input.options[0].textContent = input.value ? "default" : `${value}`;
-    else input.placeholder = Array.isArray(value) ? JSON.stringify(value).slice(1, -1) : value;
+    else if (typeof value !== "object") input.placeholder = value;
+    else input.placeholder = Array.isArray(value) ? JSON.stringify(value).slice(1, -1) : JSON.stringify(value);
   }
 }
 
@@ -85,14 +87,28 @@ async function redraw(signal) {
   if (focused) document.getElementById(focused)?.focus();
 }
 
+function refuseBadText() {
+  const fault = commaFault(source.value, "json");
+  if (fault) throw new ApiError(fault);
+  try {
+    JSON.parse(source.value);
+  } catch (error) {
+    throw new ApiError(`This is not JSON: ${error.message}`);
+  }
+}
+
+function refuseBadFields() {
+  const faults = [...fields.querySelectorAll("[data-syntax]:enabled")]
+    .map((input) => ({ pointer: input.id, detail: commaFault(input.value, input.dataset.syntax) }))
+    .filter(({ detail }) => detail);
+  if (faults.length) throw new ApiError(faults[0].detail, faults);
+}
+
 async function check(signal) {
   try {
-    try {
-      JSON.parse(source.value);
-    } catch (error) {
-      throw new ApiError(`This is not JSON: ${error.message}`);
-    }
+    refuseBadText();
     if (formIsStale) await redraw(signal);
+    refuseBadFields();
     const report = await (await post("/experiments/validate", source.value, signal)).json();
     showOutcome(null);
     showEstimate(report);
@@ -129,8 +145,11 @@ function apply({ dataset }) {
 fields.addEventListener("input", ({ target }) => {
   const { path, syntax } = target.dataset;
   if (!syntax) return apply(target.selectedOptions[0]);
-  write(JSON.parse(path), target.value.trim() || syntax === "values" ? READERS[syntax](target.value) : undefined);
-  if (["/kind", "/data/source"].includes(target.id)) redrawSoon(0);
+  // Unclear numbers stay as they were typed, so that the spec never holds a guess.
+  const read = READERS[commaFault(target.value, syntax) ? "text" : syntax];
+  write(JSON.parse(path), target.value.trim() || syntax === "values" ? read(target.value) : undefined);
+  if (target.id === "/kind") write(["recipe"], target.value === "train" ? editor.dataset.recipe : undefined);
+  if (["/kind", "/data/source"].includes(target.id) || target.id.endsWith("/fixed")) redrawSoon(0);
   else checkSoon(PAUSE_MS);
 });
 
@@ -140,6 +159,8 @@ source.addEventListener("input", () => redrawSoon(PAUSE_MS));
 run.addEventListener("click", async () => {
   run.disabled = true;
   try {
+    refuseBadText();
+    refuseBadFields();
     const job = await (await post("/experiments", source.value)).json();
     location.assign(`/ui/jobs/${job.id}`);
   } catch (error) {

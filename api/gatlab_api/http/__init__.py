@@ -1,0 +1,1 @@
+"""What all routes share: access, errors, waiting, monitoring and documentation."""

@@ -1,0 +1,1 @@
+"""Importing a dataset, in a process of its own."""

@@ -1,0 +1,73 @@
+"""The process that carries out one import. It loads no web or database library, so it starts quickly."""
+
+import os
+import pickle
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gatcore.datasets import storage
+from gatcore.datasets.dataset import DatasetFacts
+from gatcore.datasets.options import ImportOptions
+from gatcore.datasets.readers.input_file import InputFile
+from gatcore.datasets.report import Report
+from gatcore.errors import DatasetError, dataset_error
+from gatcore.limits import Limits
+
+
+class Order(NamedTuple):
+    name: str
+    sources: dict[str, InputFile]
+    """Empty for a public graph."""
+    options: ImportOptions
+    limits: Limits
+    mirror: str | None
+    folder: Path
+    server_pid: int
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "dataset.npz"
+
+
+def carry_out(order: Order) -> tuple[str, DatasetFacts, Report]:
+    """Writes the dataset to `order.output`, and returns its digest and description."""
+    # The readers are imported here, because the API imports this module and needs none of them.
+    if order.sources:
+        from gatcore.datasets.files import import_files
+
+        dataset, report = import_files(order.sources, order.options, order.limits)
+    else:
+        from gatcore.datasets.public import import_named
+
+        dataset, report = import_named(order.name, order.mirror, order.folder, order.limits)
+    with order.output.open("wb") as file:
+        return storage.save(dataset, file), dataset.facts, report
+
+
+def _end_with_the_server(order: Order) -> None:
+    while os.getppid() == order.server_pid:
+        time.sleep(0.2)
+    shutil.rmtree(order.folder, ignore_errors=True)
+    os._exit(1)
+
+
+def main() -> None:
+    order = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_server, args=[order], daemon=True).start()
+    # Give way to the API: for the processor, and for memory if it runs out.
+    os.nice(5)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    outcome: object
+    try:
+        outcome = carry_out(order)
+    except DatasetError as error:
+        outcome = error
+    except MemoryError:
+        outcome = dataset_error("the server has too little memory for this import")
+    pickle.dump(outcome, sys.stdout.buffer)

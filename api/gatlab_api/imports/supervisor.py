@@ -1,0 +1,90 @@
+"""Imports run in a process of their own, so that they neither hold the API's GIL nor take its memory."""
+
+import logging
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from fastapi import UploadFile
+
+from gatcore.datasets.catalogue import find_entry
+from gatcore.datasets.dataset import DatasetFacts
+from gatcore.datasets.options import ImportOptions
+from gatcore.datasets.readers.input_file import InputFile
+from gatcore.errors import DatasetError, dataset_error
+from gatcore.limits import Limits
+from gatlab_api.imports.process import Order
+from gatlab_store.data.datasets import Content, DatasetNotFound, DatasetRecord, add_dataset, get_dataset
+from gatlab_store.database import Database
+
+log = logging.getLogger(__name__)
+
+# Each import may take gigabytes, so the others wait their turn.
+_TURNS = threading.BoundedSemaphore(2)
+
+
+class Stored(NamedTuple):
+    record: DatasetRecord
+    is_new: bool
+
+
+def import_dataset(
+    database: Database, name: str, owner: str, uploads: Mapping[str, UploadFile], options: ImportOptions
+) -> Stored:
+    """With no uploads, `name` is a public graph's. Blocks until the dataset is stored."""
+    if not uploads:
+        find_entry(name)  # An unknown name is refused without waiting for a turn.
+    settings = database.settings
+    limits = Limits(**settings.model_dump(include=set(Limits.model_fields)))
+    with _TURNS, tempfile.TemporaryDirectory(prefix="gatlab-import-") as scratch:
+        folder = Path(scratch)
+        sources = {role: _saved(upload, folder / role) for role, upload in uploads.items()}
+        order = Order(name, sources, options, limits, settings.dataset_mirror, folder, os.getpid())
+        return Stored(*add_dataset(database, name, owner, _in_own_process(order)))
+
+
+def dataset_facts(database: Database, owner: str) -> Callable[[str], DatasetFacts]:
+    """The lookup for `make_plan`. A public graph is imported the first time that a spec names it."""
+
+    def facts(name: str) -> DatasetFacts:
+        try:
+            return get_dataset(database, name).facts
+        except DatasetNotFound:
+            return import_dataset(database, name, owner, {}, ImportOptions()).record.facts
+
+    return facts
+
+
+def _saved(upload: UploadFile, path: Path) -> InputFile:
+    with path.open("wb") as file:
+        shutil.copyfileobj(upload.file, file, 1 << 20)
+    return InputFile(path, (upload.filename or path.name)[-200:])
+
+
+def _in_own_process(order: Order) -> Content:
+    """The pickles pass between two of our own processes; the user's files travel as paths."""
+    finished = subprocess.run(
+        [sys.executable, "-P", "-c", "from gatlab_api.imports.process import main; main()"],
+        input=pickle.dumps(order),
+        capture_output=True,
+        # No import multiplies matrices, and BLAS takes long to start its threads.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        start_new_session=True,
+        check=False,
+    )
+    if finished.returncode < 0:
+        log.warning("an import was ended by signal %d", -finished.returncode)
+        raise dataset_error("the import was killed, most likely because the server ran out of memory")
+    if finished.returncode:
+        raise RuntimeError(f"an import failed:\n{finished.stderr.decode(errors='replace')}")
+    outcome = pickle.loads(finished.stdout)
+    if isinstance(outcome, DatasetError):
+        raise outcome
+    return Content(order.output, *outcome)

@@ -1,0 +1,104 @@
+"""From stored records to the bodies that the API shows."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from gatcore.experiments.own_layers import how_to_offer
+from gatlab_api.routes.schemas import Job, Progress, Provenance, ResultsPage
+from gatlab_store.database import Database
+from gatlab_store.queries import FIRST_ROW, PAGE_ROWS, JobRecord, RowKey, RowKind, get_job, row_page
+from gatlab_store.queue.needs import Need
+
+_KEPT_AT = {"edges": "edges.csv", "predictions": "predictions.csv", "weights": "weights"}
+_NO_WORKER = {
+    None: "no live worker: start one with `gatlab worker`",
+    "cpu": "no live CPU worker: start one with `gatlab worker`",
+    "cuda": "no live GPU worker: start `gatlab worker`, or an embedded `gatlab serve`, with --device cuda:0",
+}
+
+
+def read_job(database: Database, job_id: str) -> Job:
+    """The job as it stands, with its first results once it has succeeded."""
+    job = get_job(database, job_id)
+    results = ResultsPage(**read_rows(database, job, "results")) if job.status == "succeeded" else None
+    return present_job(job, results)
+
+
+def present_job(job: JobRecord, results: ResultsPage | None = None) -> Job:
+    return Job(
+        id=job.id,
+        name=job.name,
+        kind=job.kind,
+        tags=job.spec["tags"],
+        owner=job.owner,
+        status=job.status,
+        waiting=_waiting(job),
+        progress=Progress(
+            done=job.done, total=job.total, fraction=min((job.done + (job.under_way or 0)) / job.total, 1)
+        ),
+        spec=job.spec,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        finished_at=job.finished_at,
+        error=job.error,
+        retry_of=job.retry_of,
+        provenance=Provenance(**job.provenance),
+        links=_links(job),
+        results=results,
+    )
+
+
+def read_rows(
+    database: Database, job: JobRecord, kind: RowKind, start: RowKey = FIRST_ROW, limit: int = PAGE_ROWS
+) -> dict[str, Any]:
+    """The fields of a page. The job was read before its rows, so `complete` never overstates them."""
+    page = row_page(database, job.id, kind, start, limit)
+    return {
+        "rows": page.rows,
+        "next": page.next
+        and address(f"/jobs/{job.id}/{kind}", cursor="{}-{}".format(*page.next), limit=limit),
+        "complete": job.status == "succeeded",
+    }
+
+
+def address(path: str, **query: object) -> str:
+    """Addresses are relative, so they stay right behind a proxy or a tunnel."""
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
+
+
+def _waiting(job: JobRecord) -> str | None:
+    if job.is_final:
+        return None
+    if not job.has_worker:
+        return _NO_WORKER[job.device_class]
+    if job.lacking:
+        return "; ".join(map(_lack, job.lacking))
+    return "waiting for a free worker slot" if job.status == "queued" else None
+
+
+def _lack(need: Need) -> str:
+    if need.kind == "plugin":
+        what, advice = "plug-in", "install it there, and restart the worker"
+    elif need.version:
+        what = f"version {need.version[:24]} of the layer"
+        advice = "the job began with it, so restore it, or submit the spec again to use the present one"
+    else:
+        what = "layer"
+        usual = "check the name with `gatlab workers`, and list its file in a worker's GATLAB_LAYERS"
+        advice = how_to_offer(need.name) or usual
+    return f"waiting for a worker that has the {what} {need.name!r}: {advice}"
+
+
+def _links(job: JobRecord) -> dict[str, str]:
+    routes = ["results", "attention", "figures", "results.csv", "trials.csv"]
+    if job.spec.get("tune"):
+        routes.append("candidates.csv")
+    routes += [route for kind, route in _KEPT_AT.items() if kind in job.spec["keep"]]
+    if not job.is_final:
+        routes.append("cancel")
+    elif job.status != "succeeded":
+        routes.append("retry")
+    here = f"/jobs/{job.id}"
+    return {"self": here, "page": f"/ui{here}"} | {
+        route.replace(".", "_"): f"{here}/{route}" for route in routes
+    }

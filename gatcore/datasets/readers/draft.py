@@ -1,0 +1,101 @@
+"""What every reader produces, and the one clean-up that turns it into a dataset."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gatcore.arrays import Integers
+from gatcore.datasets.dataset import Dataset
+from gatcore.datasets.readers.labels import Labels
+from gatcore.datasets.report import Report
+from gatcore.graphs import CsrGraph
+
+
+@dataclass
+class Draft:
+    """Checked values, with edges as the file lists them. None stands for what the file lacks."""
+
+    node_ids: list[str] | NDArray[Any]
+    sources: Integers
+    targets: Integers
+    report: Report
+    features: Any = None
+    labels: Labels | None = None
+    splits: NDArray[np.int8] | None = None
+
+
+class Imported(NamedTuple):
+    dataset: Dataset
+    report: Report
+
+
+def finish(draft: Draft, directed: bool) -> Imported:
+    """Give the graph the one form that its content has, whichever file it came from."""
+    nodes = len(draft.node_ids)
+    labels = draft.labels or Labels(np.full(nodes, -1), [])
+    dataset = Dataset(
+        node_ids=np.asarray(draft.node_ids, dtype=np.dtypes.StringDType()),
+        graph=_merge_edges(draft, directed),
+        directed=directed,
+        features=_smaller_form(np.empty((nodes, 0)) if draft.features is None else draft.features),
+        labels=labels.indices.astype(np.int32),
+        class_names=labels.names,
+        splits=np.empty((0, nodes), dtype=np.int8) if draft.splits is None else draft.splits,
+    )
+    _describe(dataset, draft.report)
+    return Imported(dataset, draft.report)
+
+
+def _merge_edges(draft: Draft, directed: bool) -> CsrGraph:
+    """Sorting one 64-bit key an edge orders the rows and their entries, and brings duplicates together."""
+    keys = (draft.targets.astype(np.int64) << 32 | draft.sources.astype(np.int64))[
+        draft.sources != draft.targets
+    ]
+    draft.report.loops_dropped = len(draft.sources) - len(keys)
+    distinct = _sorted_distinct(keys)
+    draft.report.duplicates_merged = len(keys) - len(distinct)
+    del keys
+    if not directed:
+        distinct = _sorted_distinct(
+            np.concatenate([distinct, (distinct & 0xFFFFFFFF) << 32 | distinct >> 32])
+        )
+    row_starts = np.arange(len(draft.node_ids) + 1, dtype=np.int64) << 32
+    # The cast keeps the low half of each key, which is the source.
+    return CsrGraph(np.searchsorted(distinct, row_starts).astype(np.int64), distinct.astype(np.int32))
+
+
+def _sorted_distinct(keys: Integers) -> Integers:
+    keys.sort()
+    is_new = np.ones(len(keys), dtype=bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return keys[is_new]
+
+
+def _smaller_form(features: Any) -> Any:
+    """A CSR entry takes the room of two dense ones, so features are sparse when most are zero."""
+    features = features.astype(np.float32, copy=False)
+    if sparse.issparse(features):
+        features.sum_duplicates()
+        features.eliminate_zeros()
+    filled = features.nnz if sparse.issparse(features) else np.count_nonzero(features)
+    if 2 * filled < features.shape[0] * features.shape[1]:
+        return sparse.csr_array(features)
+    # Adding zero turns -0.0 into 0.0.
+    return np.ascontiguousarray(features.toarray() if sparse.issparse(features) else features + np.float32(0))
+
+
+def _describe(dataset: Dataset, report: Report) -> None:
+    in_degrees = np.diff(dataset.graph.indptr)
+    connected = in_degrees > 0
+    connected[dataset.graph.indices] = True
+    report.isolated_nodes = int(np.count_nonzero(~connected))
+    report.unlabelled_nodes = int(np.count_nonzero(dataset.labels < 0))
+    report.class_sizes = dict(zip(dataset.class_names, dataset.facts.class_sizes, strict=True))
+
+    at_target, at_source = np.repeat(dataset.labels, in_degrees), dataset.labels[dataset.graph.indices]
+    labelled = (at_target >= 0) & (at_source >= 0)
+    if labelled.any():
+        report.homophily = int(np.count_nonzero(labelled & (at_target == at_source))) / int(labelled.sum())

@@ -1,0 +1,162 @@
+"""Reading an edge table into positions in the node table."""
+
+from collections.abc import Container, Sequence
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from gatcore.arrays import Integers
+from gatcore.datasets.options import ImportOptions
+from gatcore.datasets.readers.labels import MISSING_MARKS, in_natural_order
+from gatcore.datasets.readers.tables import names
+from gatcore.datasets.readers.tables.ends import Ends, read_ends
+from gatcore.datasets.readers.tables.names import is_row_number, simplified
+from gatcore.datasets.readers.tables.nodes import CONTROL_CHARACTER
+from gatcore.datasets.readers.tables.numbers import is_number, to_number
+from gatcore.datasets.readers.tables.table import Table
+from gatcore.datasets.report import Report, listed, shown
+from gatcore.errors import DatasetError
+from gatcore.limits import Limits
+
+_NAME_THE_ENDS = "Add a header such as 'source,target', or set source_column and target_column"
+
+
+class Edges(NamedTuple):
+    sources: Integers
+    targets: Integers
+    positions: dict[str, int]
+    """From each node's id to its number."""
+
+
+class NodeIndex(NamedTuple):
+    positions: dict[str, int]
+    origin: str
+    """Where the ids came from, for messages."""
+
+
+def read_edges(
+    table: Table, nodes: NodeIndex | None, options: ImportOptions, limits: Limits, report: Report
+) -> Edges:
+    """With no node table, the nodes are those that the edges name, in natural order."""
+    columns = _choose_columns(table, options)
+    report.columns.update(source=table.columns[columns[0]], target=table.columns[columns[1]])
+    report.ignored_columns += [name for at, name in enumerate(table.columns) if at not in columns]
+    ends = read_ends(table, columns, limits)
+    if nodes is None:
+        _check_ids(table, columns, ends, options)
+        positions = {node: position for position, node in enumerate(in_natural_order(set(ends.ids)))}
+    else:
+        positions = nodes.positions
+    position_of = np.fromiter(map(positions.get, ends.ids, repeat(-1)), np.int32, len(ends.ids))
+    if nodes and (unknown := {ends.ids[code] for code in np.flatnonzero(position_of < 0)}):
+        raise _bad_end(table, columns, unknown, f"which is not an id in {nodes.origin}")
+    return Edges(position_of[ends.sources], position_of[ends.targets], positions)
+
+
+def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
+    source = table.find(options.source_column, "source_column") if options.source_column else None
+    target = table.find(options.target_column, "target_column") if options.target_column else None
+    if source is None:
+        source = table.guess(names.SOURCE, [target])
+    if target is None:
+        target = table.guess(names.TARGET, [source])
+    if source is None or target is None:
+        free = [at for at in _possible_ends(table) if at not in (source, target)]
+        if len(free) != (source, target).count(None):
+            raise table.source.fault(
+                f"it is not clear which of the columns {listed(table.columns)} are an edge's two ends. "
+                + _NAME_THE_ENDS
+            )
+        source, target = free[0] if source is None else source, free[-1] if target is None else target
+    if source == target:
+        raise table.source.fault("source_column and target_column are the same column")
+    return source, target
+
+
+def _possible_ends(table: Table) -> list[int]:
+    if not table.has_header:
+        columns = table.sample()
+        if _is_adjacency_matrix(columns):
+            raise table.source.fault("it looks like an adjacency matrix. List one edge on each row instead")
+        filled = [at for at, cells in enumerate(columns) if any(cells)]
+        third_may_be_ids = len(filled) > 2 and not set(".{") & set("".join(columns[filled[2]]))
+        return filled if third_may_be_ids and names.counts_rows(columns[0]) else filled[:2]
+    simple = [simplified(name) for name in table.columns]
+    # With a column `id` and no usual names for the ends, this is more likely a node table.
+    if "id" in simple:
+        return []
+    return [at for at, name in enumerate(simple) if not is_row_number(name) and name not in names.EDGE_EXTRAS]
+
+
+def _is_adjacency_matrix(columns: Sequence[Sequence[str]]) -> bool:
+    """Three or more rows and columns of nothing but 0 and 1, or a square of weights with a zero diagonal."""
+    cells = {cell.strip() for column in columns for cell in column}
+    if len(columns) < 3 or len(columns[0]) < 3 or not all(map(is_number, cells)):
+        return False
+    is_square = len(columns) == len(columns[0])
+    is_hollow = is_square and not any(to_number(column[at]) for at, column in enumerate(columns))
+    return is_hollow or set(map(to_number, cells)) <= {0, 1}
+
+
+def _check_ids(table: Table, columns: tuple[int, int], ends: Ends, options: ImportOptions) -> None:
+    """With no node table to check against, a slip would become a node. Refuse those that show."""
+    ids = set(ends.ids)
+    if not ids:
+        raise table.source.fault("it has no edges, and there is no node table")
+    if unusable := {node for node in ids if not node or CONTROL_CHARACTER.search(node)}:
+        raise _bad_end(table, columns, unusable, "which cannot be an id")
+    # 007 is a name of its own, but 7.0 or 7e0 beside 7 is what a spreadsheet made of it.
+    plain = {node for node in ids if node.isascii() and node.isdigit()}
+    others = ids - plain
+    if twins := {node for node in others if is_number(node) and f"{to_number(node):.17g}" in plain}:
+        raise _bad_end(
+            table, columns, twins, "and the same number also occurs in plain digits. Write ids one way"
+        )
+    words = {node for node in others if not is_number(node)}
+    are_mostly_numbers = 2 * len(words) < len(ids)
+    if words and are_mostly_numbers:
+        slips = {word for word in words if simplified(word) in names.TOTALS or _is_remark(word, table)}
+        if slips:
+            raise _bad_end(
+                table, columns, slips, "among ids that are numbers. If it is no edge, remove the row"
+            )
+        table.notes.append(f"{table.source.name}: most ids are numbers, but not {listed(sorted(words))}.")
+    if are_mostly_numbers if table.has_header else not options.edge_columns:
+        _check_first_row(table, columns, is_bare_numbers=are_mostly_numbers and not table.has_header)
+
+
+def _is_remark(word: str, table: Table) -> bool:
+    """Under a header, `#python` may be a node beside numbered ones. In a bare list of numbers, it is not."""
+    return word.startswith(("#", "%")) and (not table.has_header or is_number(word.lstrip("#%")))
+
+
+def _check_first_row(table: Table, columns: tuple[int, int], is_bare_numbers: bool) -> None:
+    """Two words that no other edge names are as likely to be a header as an edge.
+
+    Above a bare list of numbers one word is enough, as in the title `Karate 1977`.
+    """
+    rows = table.rows()
+    line, cells = next(rows)
+    first = [cells[at].strip() for at in columns]
+    words = [cell for cell in first if not is_number(cell)]
+    if len(words) < 2 and not (is_bare_numbers and words and words[0].casefold() not in MISSING_MARKS):
+        return
+    others = (any(cells[at].strip() in words for at in columns) for _, cells in rows)
+    if not next(others, True) and not any(others):
+        advice = "If it is no edge, remove the row" if table.has_header else _NAME_THE_ENDS
+        raise table.fault(line, f"{listed(first)} could be a header or an edge. {advice}")
+
+
+def _bad_end(table: Table, columns: tuple[int, int], bad: Container[str], cause: str) -> DatasetError:
+    row, line, at, node = next(
+        (row, line, at, cells[at].strip())
+        for row, (line, cells) in enumerate(table.rows())
+        for at in columns
+        if cells[at].strip() in bad
+    )
+    end = "source" if at == columns[0] else "target"
+    detail = f"the edge's {end} is {shown(node)}, {cause}" if node else f"the edge's {end} is empty"
+    if row == 0 and not table.has_header:
+        detail += ". If this line is a header, set source_column and target_column"
+    return table.fault(line, detail)

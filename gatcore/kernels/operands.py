@@ -1,0 +1,107 @@
+"""What a fused implementation of the attention operator is given, and what it returns."""
+
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from gatcore.activation import LEAKY_SLOPE
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+
+# The two multipliers of MurmurHash3's finaliser (Austin Appleby, public domain).
+MIX_FIRST = 0x85EBCA6B
+MIX_SECOND = 0xC2B2AE35
+SOURCE_STEP = 0x9E3779B1
+HEAD_STEP = 0x7FEB352D
+
+
+class Scores(NamedTuple):
+    """Ψ(i, j) = r · LeakyReLU(u_i + v_j) for each head, or ⟨u_i, v_j⟩ when there is no `r`.
+
+    `u` has shape (targets, heads, width), `v` has (sources, heads, width), and `r` has (heads, width).
+    Unless the graph is bipartite, every node is both a target and a source.
+    """
+
+    u: Tensor
+    v: Tensor
+    r: Tensor | None = None
+
+
+class GatedScores(NamedTuple):
+    """Ψ(i, j) = r · ReLU(u_i + v_j) for each head, except that Ψ(i, i) = loops_i.
+
+    `loops` has shape (targets, heads), and the rest are shaped as in `Scores`.
+    """
+
+    u: Tensor
+    v: Tensor
+    r: Tensor
+    loops: Tensor
+
+
+# Two types, because released programs unpack a `Scores` into exactly three parts.
+AnyScores = Scores | GatedScores
+
+
+def scores_from(u: Tensor, v: Tensor, r: Tensor | None = None, loops: Tensor | None = None) -> AnyScores:
+    return Scores(u, v, r) if r is None or loops is None else GatedScores(u, v, r, loops)
+
+
+def loop_scores(scores: AnyScores) -> Tensor | None:
+    return scores.loops if isinstance(scores, GatedScores) else None
+
+
+def negative_slope(scores: AnyScores) -> float:
+    return 0.0 if isinstance(scores, GatedScores) else LEAKY_SLOPE
+
+
+class Dropout(NamedTuple):
+    """Drops coefficients by a hash, so that backward and every device find the same ones without a mask.
+
+    In unsigned 32-bit arithmetic, a coefficient is kept, and multiplied by `scale`, when
+
+        mix(mix(target ^ seed) + source * SOURCE_STEP + head * HEAD_STEP) >> 8 >= threshold
+
+    where mix(x) is: x ^= x >> 16; x *= MIX_FIRST; x ^= x >> 13; x *= MIX_SECOND; x ^= x >> 16.
+    """
+
+    rate: float = 0.0
+    seed: int = 0
+    """Below 2³¹."""
+
+    @property
+    def threshold(self) -> int:
+        return round(self.rate * 2**24)
+
+    @property
+    def scale(self) -> float:
+        return 1 / (1 - self.rate)
+
+
+NO_DROPOUT = Dropout()
+
+
+class Operands(NamedTuple):
+    """All tensors are contiguous, float32, detached and on the graph's device."""
+
+    graph: Neighbourhoods
+    scores: AnyScores
+    values: Tensor
+    """Shape (sources, heads, channels). The channels need not equal the scores' width."""
+    dropout: Dropout
+
+
+class Fused(Protocol):
+    """A module with these two functions. Neither holds a tensor of edges x heads x channels."""
+
+    def forward(self, operands: Operands) -> tuple[Tensor, Tensor]:
+        """The output, which is 0 for a node with no source, and the softmax's normalisers.
+
+        The normalisers are only handed back to `backward`, so any layout will do, in a tensor of shape
+        (targets, 3, heads). They should hold the largest score and the sum apart: one float32
+        log-sum-exp loses the digits of γ when scores are large.
+        """
+
+    def backward(
+        self, operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
+    ) -> tuple[AnyScores, Tensor]:
+        """The gradients of the scores' parts and of the values."""

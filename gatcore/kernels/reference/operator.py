@@ -1,0 +1,67 @@
+"""The attention operator in plain torch: the definition that the fused ones are tested against."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import leaky_relu
+
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.kernels.operands import (
+    HEAD_STEP,
+    MIX_FIRST,
+    MIX_SECOND,
+    NO_DROPOUT,
+    SOURCE_STEP,
+    AnyScores,
+    Dropout,
+    loop_scores,
+    negative_slope,
+)
+
+_WORD = 0xFFFFFFFF
+_TILE_ELEMENTS = 1 << 18
+
+
+def attend(graph: Neighbourhoods, scores: AnyScores, values: Tensor, dropout: Dropout = NO_DROPOUT) -> Tensor:
+    sources, targets = graph.edges()
+    gamma = softmax(pair_scores(scores, sources, targets), targets, graph.nodes)
+    if dropout.rate:
+        gamma = gamma * kept(dropout, sources, targets, heads=values.shape[1]) * dropout.scale
+    zeros = values.new_zeros(graph.nodes, *values.shape[1:])
+    return zeros.index_add(0, targets, gamma[:, :, None] * values[sources])
+
+
+def pair_scores(scores: AnyScores, sources: Tensor, targets: Tensor) -> Tensor:
+    """Ψ of any pairs, shaped (pairs, heads). Without autograd, only one tile has a channel axis."""
+    (u, v, r), loops, slope = scores[:3], loop_scores(scores), negative_slope(scores)
+    tile = max(1, _TILE_ELEMENTS // u.shape[1:].numel())
+    parts = []
+    for j, i in zip(sources.split(tile), targets.split(tile), strict=True):
+        queries, keys = u.index_select(0, i), v.index_select(0, j)
+        terms = queries * keys if r is None else r * leaky_relu(queries + keys, slope)
+        parts.append(terms.sum(-1))
+    psi = torch.cat(parts)
+    return psi if loops is None else torch.where((sources == targets)[:, None], loops[targets], psi)
+
+
+def softmax(psi: Tensor, targets: Tensor, nodes: int) -> Tensor:
+    """Normalises scores, shaped (edges, heads), over the edges of each target."""
+    zeros = psi.new_zeros(nodes, psi.shape[1])
+    index = targets[:, None].expand_as(psi)
+    peaks = zeros.scatter_reduce(0, index, psi.detach(), "amax", include_self=False)
+    weights = (psi - peaks[targets]).exp()
+    # A float32 sum over a hub's edges drifts visibly, and on a GPU `index_add` adds in no fixed order.
+    totals = zeros.double().index_put((targets,), weights.double(), accumulate=True)
+    return weights / totals.to(psi.dtype)[targets]
+
+
+def kept(dropout: Dropout, sources: Tensor, targets: Tensor, heads: int) -> Tensor:
+    """Which coefficients survive, shaped (edges, heads)."""
+    edge_keys = _mix(targets ^ dropout.seed) + sources * SOURCE_STEP
+    head_keys = torch.arange(heads, device=sources.device) * HEAD_STEP
+    return _mix((edge_keys[:, None] + head_keys) & _WORD) >> 8 >= dropout.threshold
+
+
+def _mix(x: Tensor) -> Tensor:
+    x = (x ^ x >> 16) * MIX_FIRST & _WORD
+    x = (x ^ x >> 13) * MIX_SECOND & _WORD
+    return x ^ x >> 16

@@ -1,0 +1,37 @@
+"""The original graph attention."""
+
+from typing import Unpack
+
+import torch
+from torch import Tensor
+
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.kernels.operands import Scores
+from gatcore.nn.features import Ends
+from gatcore.nn.layer import InFeatures, LayerOptions, equal_scores, glorot
+from gatcore.nn.shared_map import SharedMapLayer
+
+
+class GAT(SharedMapLayer):
+    """Ψ = LeakyReLU(a_t · W h_i + a_s · W h_j), with messages W h_j (Veličković et al. 2018).
+
+    Its attention is static: every target ranks the sources by a_s · W h_j.
+    """
+
+    def __init__(self, in_features: InFeatures, width: int, **options: Unpack[LayerOptions]) -> None:
+        super().__init__(in_features, width, **options)
+        self.a_target = glorot(self.heads, width)
+        self.a_source = glorot(self.heads, width)
+
+    def project(self, x: Ends, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
+        messages = self.map_sources(x)
+        if self.uniform:
+            return equal_scores(self.by_head(messages), graph), self.by_head(messages)
+        # One matrix product for all heads is several times as fast as multiplying and then summing.
+        own_head = torch.eye(self.heads, dtype=messages.dtype, device=messages.device)[:, :, None]
+        ends = (self.map_targets(x, messages), self.a_target), (messages, self.a_source)
+        u, v = (self.by_head(mapped @ (own_head * a).flatten(1).T) for mapped, a in ends)
+        return Scores(u, v, u.new_ones(self.heads, 1)), self.by_head(messages)
+
+
+LAYER = GAT

@@ -1,0 +1,57 @@
+"""Graph convolution."""
+
+from typing import Literal, Unpack
+
+import torch
+from torch import Tensor
+
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.kernels.operands import Scores
+from gatcore.nn.features import Ends, Projection, split_ends
+from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, split_sizes
+
+
+class GCN(GraphLayer):
+    """Messages W h_j, weighted by 1 / √(|N_i| |N_j|) (Kipf and Welling 2017), or by 1 / |N_i| for `mean`."""
+
+    has_scores = False
+
+    def __init__(
+        self,
+        in_features: InFeatures,
+        width: int,
+        *,
+        normalization: Literal["symmetric", "mean"] = "symmetric",
+        **options: Unpack[LayerOptions],
+    ) -> None:
+        super().__init__(in_features, width, **options)
+        self.symmetric = {"symmetric": True, "mean": False}[normalization]
+        self.sums_to_one = not self.symmetric
+        self.not_bipartite = (
+            "its symmetric weights need the degrees of the sources" if self.symmetric else None
+        )
+        self.linear = Projection(split_sizes(in_features)[0], self.heads * width, bias=False)
+
+    def project(self, x: Ends, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
+        messages = self.by_head(self.linear(split_ends(x)[0]))
+        if self.symmetric:
+            messages = messages / _balance(graph, messages)[:, None, None]
+        return equal_scores(messages, graph), messages
+
+    def aggregate(self, x: Ends, graph: Neighbourhoods) -> Tensor:
+        mean = super().aggregate(x, graph)
+        return mean * _balance(graph, mean)[:, None, None] if self.symmetric else mean
+
+    def edge_weights(self, x: Ends, graph: Neighbourhoods, sources: Tensor, targets: Tensor) -> Tensor:
+        uniform = super().edge_weights(x, graph, sources, targets)
+        balance = _balance(graph, uniform)[:, None]
+        return uniform * balance[targets] / balance[sources] if self.symmetric else uniform
+
+
+def _balance(graph: Neighbourhoods, like: Tensor) -> Tensor:
+    """The b for which the symmetric weights are b_i / (|N_i| b_j)."""
+    sizes = graph.sizes.clamp(min=1).to(torch.promote_types(like.dtype, torch.float32))
+    return sizes.sqrt().to(like.dtype)
+
+
+LAYER = GCN

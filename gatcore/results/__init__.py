@@ -1,0 +1,1 @@
+"""What trials produce: metrics, records, their totals, intervals and rows."""

@@ -1,0 +1,1 @@
+"""Studies, which run several specs and report on them together."""

@@ -1,0 +1,122 @@
+"""What a trained model is. The declared defaults are the citation recipe of Veličković et al. (2018)."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gatcore.cost import Cost
+from gatcore.model import Answer, Model, Point, Trial
+from gatcore.runtime import Progress
+from gatcore.sources.csbm import Csbm
+from gatcore.sources.source import Size, Source
+from gatcore.specs.section import Count, FieldError, Share
+from gatcore.training.cost import LayerShape, network_cost
+from gatcore.training.settings import FollowsSource
+
+Width = Annotated[Count, Field(description="Channels in each head of a hidden layer")]
+
+CONSTRUCTION_UNITS = 4
+"""The rows of S in the first paper's score."""
+
+
+class TrainedModel(FollowsSource, Model):
+    """A network of the layer that `gatcore.nn.layers` has under this model's type."""
+
+    block: Annotated[
+        Literal["plain", "residual", "feedforward"], Field(description="What surrounds each layer")
+    ] = "plain"
+    norm: Annotated[Literal["none", "layer", "batch"], Field(description="In each block")] = "none"
+    depth: Annotated[Count, Field(le=128, description="Blocks, with one layer each")] = 2
+    width: Width = 64
+    dropout: Annotated[Share, Field(description="On the features, in each block")] = 0.6
+    bias: bool = True
+    training: Annotated[dict[str, Any], Field(description="This model's overrides of the spec's own")] = {}
+
+    projections: ClassVar[int] = 1
+    """How many linear maps its layer applies to the input, for the estimates."""
+    reads_graph: ClassVar[bool] = False
+
+    def network_options(self) -> dict[str, Any]:
+        """The keyword arguments of `gatcore.nn.Network`."""
+        options = self.model_dump(exclude={"type", "name", "init", "R", "training"})
+        return {"layer": self.type, **options}
+
+    def estimate_cost(self, point: Point, size: Size) -> Cost:
+        shape = LayerShape(**{name: value for name, value in self if name in LayerShape._fields})
+        return network_cost(shape, self.projections, self.reads_graph, point, size)
+
+    def advice_for_failure(self, point: Point) -> str:
+        scaling = (
+            "another data.scaling (such as none), " if "scaling" in type(point.data).model_fields else ""
+        )
+        residual = "recipe: residual (or block: residual), " if self.block == "plain" else ""
+        return f"Try {residual}{scaling}less dropout or weight decay, or a higher training.lr."
+
+    def answer_trial(self, trial: Trial, progress: Progress) -> Answer:
+        from gatcore.training.runner import train
+
+        return train(self, trial, progress)
+
+
+class GraphModel(TrainedModel):
+    """A network whose layers are `gatcore.nn.GraphLayer`s."""
+
+    self_loops: bool = True
+    separate_self: Annotated[
+        bool, Field(description="In place of a self-loop, a node's own features get their own linear map")
+    ] = False
+    residual: Annotated[bool, Field(description="In a plain block, add a linear map of the input")] = False
+
+    reads_graph = True
+
+    @model_validator(mode="after")
+    def _has_one_skip_connection(self) -> Self:
+        if self.residual and self.block != "plain":
+            detail = f"applies only to block 'plain': block {self.block!r} has a skip connection of its own"
+            raise FieldError("residual", detail)
+        return self
+
+
+class AttentionModel(GraphModel):
+    """A network of attention layers."""
+
+    width: Width = 8
+    heads: Annotated[Count, Field(le=1024, description="In each hidden layer")] = 8
+    attention_dropout: Annotated[Share, Field(description="On γ")] = 0.6
+    uniform: Annotated[bool, Field(description="Every score is 0: the control that isolates attention")] = (
+        False
+    )
+
+
+class Constructible(AttentionModel):
+    """A model that can hold the fixed `mlp_gat`'s weights."""
+
+    init: Annotated[
+        Literal["random", "ansatz"], Field(description="`ansatz` starts from the fixed mlp_gat's weights")
+    ] = "random"
+    R: Annotated[float | None, Field(ge=0, le=1e9, description="The gain of that start")] = Field(
+        default_factory=lambda fields: 1.0 if fields.get("init") == "ansatz" else None
+    )
+
+    @model_validator(mode="after")
+    def _can_hold_the_construction(self) -> Self:
+        if (self.init == "ansatz") == (self.R is None):
+            raise FieldError("R", "is a number with init 'ansatz', and does not apply otherwise")
+        if self.init == "ansatz":
+            for field, (holds, wanted) in self._conditions().items():
+                if not holds:
+                    raise FieldError(field, f"must be {wanted} for init 'ansatz'")
+        return self
+
+    def check(self, data: Source) -> None:
+        if self.init == "ansatz" and not (isinstance(data, Csbm) and data.classes == 2):
+            raise FieldError("init", "'ansatz' applies only to csbm with two classes")
+
+    def _conditions(self) -> dict[str, tuple[bool, str]]:
+        return {
+            "block": (self.block == "plain", "'plain'"),
+            "norm": (self.norm == "none", "'none'"),
+            "depth": (self.depth == 1, "1"),
+            "uniform": (not self.uniform, "false"),
+            "separate_self": (not self.separate_self, "false"),
+        }

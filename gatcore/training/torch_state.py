@@ -1,0 +1,42 @@
+"""Gives torch a trial's seed and threads, and afterwards gives the caller's own state back."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from gatcore import seeds
+from gatcore.model import Trial
+
+
+@contextmanager
+def seeded_torch(trial: Trial) -> Iterator[None]:
+    threads, device = torch.get_num_threads(), torch.device(trial.runtime.device)
+    key = seeds.key(trial.point.seed, trial.index, "weights")
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        # `torch.manual_seed` would also reset the generator of every card that the caller uses.
+        torch.default_generator.manual_seed(key)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(key)
+        torch.set_num_threads(trial.runtime.threads)
+        try:
+            with _seeded_globals(key):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+@contextmanager
+def _seeded_globals(key: int) -> Iterator[None]:
+    """gatlab never draws from these two generators, but a user's layer may."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    random.seed(key)
+    np.random.seed(key % 2**32)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

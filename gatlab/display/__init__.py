@@ -1,0 +1,1 @@
+"""Showing progress and results in a terminal."""

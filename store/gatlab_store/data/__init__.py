@@ -1,0 +1,1 @@
+"""What the service keeps for people: datasets, results and tokens."""

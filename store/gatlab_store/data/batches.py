@@ -1,0 +1,61 @@
+"""The stored unit: one candidate's records in consecutive trials at one point, as compressed JSON.
+
+A batch says whose it is and how many candidates a trial has, so reading one needs no spec and no plug-in.
+In version 1, which release 0.1.0 wrote, a single batch holds the finished records of all the models.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Row, select, tuple_
+
+from gatcore.results.records import TrialRecord, TrialRuns
+from gatcore.results.tuning import Entry, settle
+from gatlab_store.database import Database, to_json
+from gatlab_store.tables import trial_batches
+
+_BATCHES_PER_READ = 200
+
+
+def pack(entry: Entry, candidates: int, trials: Sequence[TrialRuns], place: int) -> bytes:
+    """The run at one `place` of each trial."""
+    runs = [(shared, runs[place].record) for shared, runs in trials]
+    body = {"version": 2, "entry": entry._asdict(), "candidates": candidates, "runs": runs}
+    return zlib.compress(to_json(body).encode(), level=1)
+
+
+def settled(packed: Iterable[bytes]) -> Iterator[tuple[TrialRecord, list[int]]]:
+    """Each trial's record and winners, from its batches in order. Nothing, while a candidate is missing."""
+    batches = [json.loads(zlib.decompress(data)) for data in packed]
+    if batches[0]["version"] == 1:
+        yield from ((record, []) for record in batches[0]["records"])
+    elif len(batches) == batches[0]["candidates"]:
+        entries = [Entry(**batch["entry"]) for batch in batches]
+        for runs in zip(*(batch["runs"] for batch in batches), strict=True):
+            yield settle(runs[0][0], entries, [record for _, record in runs])
+
+
+def trial_records(database: Database, job_id: str, points: range | None = None) -> Iterator[TrialRecord]:
+    """The finished trials, by point and then by trial. It holds no connection while the caller reads."""
+    for _, batches in groupby(_batches(database, job_id, points), lambda it: (it.point, it.first_trial)):
+        yield from (record for record, _ in settled(batch.data for batch in batches))
+
+
+def _batches(database: Database, job_id: str, points: range | None) -> Iterator[Row[*tuple[Any, ...]]]:
+    key = trial_batches.c["point", "first_trial", "candidate"]
+    query = (
+        select(*key, trial_batches.c.data).filter_by(job_id=job_id).order_by(*key).limit(_BATCHES_PER_READ)
+    )
+    if points is not None:
+        query = query.where(key.point < points.stop)
+    after: tuple[int, ...] = (points.start if points else 0, -1, 0)
+    while True:
+        with database.read() as connection:
+            batches = connection.execute(query.where(tuple_(*key) > after)).all()
+        yield from batches
+        if len(batches) < _BATCHES_PER_READ:
+            return
+        after = tuple(batches[-1][:3])

@@ -1,0 +1,1 @@
+"""Jobs and their shards: submitting, claiming, leasing and finishing them."""

@@ -1,0 +1,66 @@
+"""Which workers are alive."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import Connection, delete, func, select
+
+from gatlab_store.clock import now
+from gatlab_store.database import Database, upsert
+from gatlab_store.queue.needs import Offer
+from gatlab_store.tables import workers
+
+
+@dataclass(frozen=True)
+class WorkerInfo:
+    id: str
+    host: str
+    device: str
+    slots: int
+    threads: int
+    device_name: str | None = None
+    warnings: tuple[str, ...] = ()
+    offers: tuple[Offer, ...] = ()
+
+    @property
+    def device_class(self) -> str:
+        return self.device.partition(":")[0]
+
+
+def announce(database: Database, worker: WorkerInfo) -> None:
+    """Marks the worker as alive for one more lease."""
+    fresh = {
+        "device_name": worker.device_name,
+        "warnings": worker.warnings,
+        "offers": [asdict(offer) for offer in worker.offers],
+        "expires_at": now(database.settings.lease_seconds),
+    }
+    with database.write() as connection:
+        row = upsert(connection, workers).values(
+            asdict(worker) | fresh | {"device_class": worker.device_class}
+        )
+        connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=fresh))
+
+
+def withdraw(database: Database, worker_id: str) -> None:
+    with database.write() as connection:
+        connection.execute(delete(workers).where(workers.c.id == worker_id))
+
+
+def forget_expired(database: Database) -> None:
+    with database.write() as connection:
+        connection.execute(delete(workers).where(workers.c.expires_at < now()))
+
+
+def forget_all(database: Database) -> None:
+    with database.write() as connection:
+        connection.execute(delete(workers))
+
+
+def live_slots(connection: Connection) -> dict[str, int]:
+    """How many slots each device class has. A class without a live worker is absent."""
+    rows = connection.execute(
+        select(workers.c.device_class, func.sum(workers.c.slots))
+        .where(workers.c.expires_at >= now())
+        .group_by(workers.c.device_class)
+    )
+    return dict(rows.all())

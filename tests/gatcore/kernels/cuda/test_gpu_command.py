@@ -1,0 +1,43 @@
+"""`python -m benchmarks.gpu` runs `kernel_checks.py`, so these tests hold the kernels to both suites."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+pytest.importorskip("triton", reason="Triton runs only on Linux")
+
+
+@pytest.fixture
+def gpu_command(pytestconfig):
+    def run(*parts, **variables):
+        command, environment = [sys.executable, "-m", "benchmarks.gpu", *parts], os.environ | variables
+        return subprocess.run(
+            command, cwd=pytestconfig.rootpath, env=environment, capture_output=True, text=True
+        )
+
+    return run
+
+
+@pytest.mark.timeout(600)  # In a fresh checkout, the interpreter also runs both self-checks.
+def test_the_kernels_pass_under_the_interpreter_and_the_benchmarks_run(gpu_command):
+    done = gpu_command(TRITON_INTERPRET="1")
+    assert done.returncode == 0, done.stdout + done.stderr
+    for expected in (" passed", "Triton's interpreter", "| Four-model trial", "| Peer", "| GATv2 layer"):
+        assert expected in done.stdout
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.timeout(1200)
+def test_the_kernels_pass_on_a_card(gpu_command):
+    done = gpu_command("tests", TRITON_INTERPRET="0")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_without_a_card_the_command_says_why(gpu_command):
+    done = gpu_command(TRITON_INTERPRET="0", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 1
+    assert "cannot use cuda" in done.stderr
+    assert "Traceback" not in done.stderr

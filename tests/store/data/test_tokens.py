@@ -1,0 +1,23 @@
+from gatlab_store.data.tokens import create_token, find_token, list_tokens, revoke_tokens
+
+
+def test_a_token_finds_its_holder(database):
+    ada, root = create_token(database, "ada"), create_token(database, "root", admin=True)
+    found = [find_token(database, token) for token in (ada, root)]
+    assert [(record.name, record.admin) for record in found] == [("ada", False), ("root", True)]
+    assert found == list_tokens(database)
+    assert find_token(database, ada[:-1]) is find_token(database, "") is None
+
+
+def test_revoking_takes_one_token_or_all_of_a_persons(database):
+    tokens = [create_token(database, name) for name in ("ada", "ada", "ada", "bob")]
+    first, *_, bobs = (record.id for record in list_tokens(database))
+
+    def active():
+        return [find_token(database, token) is not None for token in tokens]
+
+    assert revoke_tokens(database, "ada", bobs) == 0
+    assert revoke_tokens(database, "ada", first) == 1
+    assert active() == [False, True, True, True]
+    assert revoke_tokens(database, "ada") == 2
+    assert active() == [False, False, False, True]

@@ -1,0 +1,92 @@
+"""The layers and plug-ins that a worker has. It reads users' files, but only compute processes run them."""
+
+import logging
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from gatcore.experiments.kinds import PLUGINS
+from gatcore.experiments.own_layers import OwnLayer, file_layers, installed_layers, layer_paths
+from gatcore.snapshots import Snapshot
+from gatlab_store.queue.needs import Offer
+from gatlab_store.settings import Settings
+from gatlab_worker.messages import Died, Failed, Listed
+from gatlab_worker.process import ComputeProcess
+
+log = logging.getLogger(__name__)
+
+_LISTING_SECONDS = 120
+_MOST_EARLIER_VERSIONS = 200
+_QUOTED_KEY = re.compile(rb"""["']([\w.-]+)["']\s*[:\]]""")
+
+
+class Offers:
+    """Safe to share between threads. `on_listed` is called when a file's names have become known."""
+
+    def __init__(self, settings: Settings, on_listed: Callable[[], None]) -> None:
+        self._paths = layer_paths(settings.layers)
+        self._on_listed = on_listed
+        self._lock = threading.Lock()
+        self._names: dict[Path, tuple[str, list[str]]] = {}
+        """For each file, the digest that was last listed, and the names that it had."""
+        self._being_listed: set[Path] = set()
+        self._unreadable: set[Path] = set()
+        self._versions: dict[tuple[str, str], OwnLayer] = {}
+
+    def refresh(self) -> tuple[Offer, ...]:
+        """As the files stand at this moment. One that has changed offers nothing new until it is listed."""
+        with self._lock:
+            layers: dict[str, OwnLayer | None] = {**installed_layers()}
+            for path in reversed(self._paths):
+                layers |= self._layers_in(path)
+            current = {(name, layer.version): layer for name, layer in layers.items() if layer}
+            earlier = [item for item in self._versions.items() if item[0] not in current]
+            self._versions = dict(earlier[-_MOST_EARLIER_VERSIONS:]) | current
+            return (
+                *(Offer("plugin", name, plugin.version) for name, plugin in PLUGINS.items()),
+                *(Offer("layer", *key, current=key in current) for key in self._versions),
+            )
+
+    def layer(self, name: str, version: str) -> OwnLayer:
+        return self._versions[name, version]
+
+    def _layers_in(self, path: Path) -> dict[str, OwnLayer | None]:
+        try:
+            file = Snapshot.of_file(path)
+        except OSError as error:
+            if path not in self._unreadable:
+                log.error("a file in GATLAB_LAYERS cannot be read: %s", error)
+            self._unreadable.add(path)
+            return {}
+        self._unreadable.discard(path)
+        digest, names = self._names.get(path, ("", []))
+        if digest == file.digest:
+            return {**file_layers(file, names)}
+        if path not in self._being_listed:
+            self._being_listed.add(path)
+            threading.Thread(target=self._list, args=(path, file, names), name="layers", daemon=True).start()
+        return dict.fromkeys(names)
+
+    def _list(self, path: Path, file: Snapshot, names: list[str]) -> None:
+        process = ComputeProcess(file)
+        answer = process.receive(_LISTING_SECONDS)
+        process.close()
+        if isinstance(answer, Listed):
+            names = answer.names
+        else:
+            cause = (
+                answer.error
+                if isinstance(answer, Failed)
+                else answer.cause
+                if isinstance(answer, Died)
+                else "it hangs"
+            )
+            log.error("%s cannot be imported: %s", path, cause)
+            # A job that names one of its layers then fails with the traceback, and does not wait in silence.
+            quoted = _QUOTED_KEY.findall(file.files[str(path)].partition(b"LAYERS")[2])
+            names = [*names, *(key.decode() for key in quoted)]
+        with self._lock:
+            self._names[path] = file.digest, names
+            self._being_listed.remove(path)
+        self._on_listed()
