@@ -23,7 +23,7 @@ LayerClass = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class OwnLayer:
+class LayerVersion:
     """One version of a layer. Only `load` runs its code."""
 
     name: str
@@ -61,11 +61,11 @@ def table_of(file: Snapshot) -> Mapping[str, LayerClass]:
     return table
 
 
-def file_layers(file: Snapshot, names: Iterable[str]) -> dict[str, OwnLayer]:
-    return {name: OwnLayer(name, file.digest, file) for name in names}
+def file_layers(file: Snapshot, names: Iterable[str]) -> dict[str, LayerVersion]:
+    return {name: LayerVersion(name, file.digest, file) for name in names}
 
 
-def installed_layers() -> dict[str, OwnLayer]:
+def installed_layers() -> dict[str, LayerVersion]:
     """As their sources now stand, which matters for a package that is installed to be edited."""
     found = dict(_pyg_layers())
     for entry in _entry_points():
@@ -75,7 +75,7 @@ def installed_layers() -> dict[str, OwnLayer]:
             logging.getLogger(__name__).error("The layer %r is left out: %s", entry.name, error)
             continue
         version = f"{_version_of(entry)}+{code.digest[:16]}"
-        found[entry.name] = OwnLayer(entry.name, version, code, entry.attr)
+        found[entry.name] = LayerVersion(entry.name, version, code, entry.attr)
     return found
 
 
@@ -83,7 +83,7 @@ def find_layers(
     names: Collection[str], given: Mapping[str, LayerClass]
 ) -> tuple[Callable[[str], LayerClass], dict[str, str]]:
     """For a run in this process: a way to load each of these layers, and the version of each."""
-    found: dict[str, OwnLayer] = {}
+    found: dict[str, LayerVersion] = {}
     if not given.keys() >= set(names):
         found = installed_layers()
         for file in map(Snapshot.of_file, reversed(layer_paths(os.environ.get("GATLAB_LAYERS", "")))):
@@ -116,6 +116,6 @@ def _version_of(entry: EntryPoint) -> str:
 
 
 @cache
-def _pyg_layers() -> dict[str, OwnLayer]:
+def _pyg_layers() -> dict[str, LayerVersion]:
     versions = [package.version for package in distributions(name="torch_geometric")]
-    return {name: OwnLayer(name, version) for version in versions[:1] for name in PYG_LAYERS}
+    return {name: LayerVersion(name, version) for version in versions[:1] for name in PYG_LAYERS}

@@ -9,9 +9,9 @@ import scipy
 
 from gatcore.results.metrics import Metric
 from gatcore.results.rows import ResultRow, Statistic
+from gatcore.results.statistics import Z, student_quantile
 from gatcore.results.wording import Estimate, left_out, paired_statistic
 
-_UPPER_TAIL = 0.975
 # Trials that agree this closely differ only by the rounding of sums.
 _ROUNDING = 1e-12
 
@@ -110,14 +110,14 @@ def _logarithm(estimate: Estimate) -> Estimate:
 def _noise_of_median(estimate: Estimate, trials: int) -> Noise:
     # Each side spans only about √n gaps between ordered trials, and a gap is worth half a degree of freedom.
     sides = _sides(estimate)
-    return Noise(fmean(sides) / float(scipy.special.ndtri(_UPPER_TAIL)), len(sides) * math.sqrt(trials) / 2)
+    return Noise(fmean(sides) / Z, len(sides) * math.sqrt(trials) / 2)
 
 
 def _noise_of_mean(statistic: Statistic, estimate: Estimate, trials: int) -> Noise:
     is_students, trials = "covers" not in statistic, max(trials, 2)
     freedom = statistic.get("degrees_of_freedom", trials - 1 if is_students else math.inf)
     # Stretching the shorter side of a lopsided interval would overstate the evidence.
-    error = max(_sides(estimate)) / float(scipy.special.stdtrit(freedom, _UPPER_TAIL))
+    error = max(_sides(estimate)) / student_quantile(freedom)
     if is_students:
         # Both ends may have been cut to the metric's range.
         error = max(error, (statistic["std"] or 0) / math.sqrt(trials))

@@ -7,13 +7,11 @@ from typing import Any, Protocol, cast
 import torch
 from torch import Tensor, nn
 
-from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.nn.blocks import NORMS, Block, FeedForwardBlock, Linear, PlainBlock, ResidualBlock, gelu_stage
 from gatcore.nn.features import Features, Projection
+from gatcore.nn.inputs import Edges
 from gatcore.nn.layers import layer_named
 from gatcore.nn.own import LayerClass, OwnLayer
-
-Edges = Tensor | Neighbourhoods
 
 
 class BuildLayer(Protocol):

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.nn.features import Features, SparseFeatures
+from gatcore.nn.inputs import Edges
 from gatcore.nn.layer import Coefficients
 
 LayerClass = Callable[..., nn.Module]
@@ -44,7 +44,7 @@ class OwnLayer(nn.Module):
             raise TypeError(f"{self._title} must be a torch.nn.Module, not {type(self.module).__name__}")
         self.undecayed = tuple(getattr(self.module, "undecayed", ()))
 
-    def forward(self, x: Features, edge_index: Tensor | Neighbourhoods) -> Tensor:
+    def forward(self, x: Features, edge_index: Edges) -> Tensor:
         with self._named_in_errors():
             output = self.module(*_lend(x, edge_index))
         wanted = x.shape[0], self.out_features
@@ -56,7 +56,7 @@ class OwnLayer(nn.Module):
             )
         return output
 
-    def coefficients(self, x: Features, edge_index: Tensor | Neighbourhoods) -> Coefficients | None:
+    def coefficients(self, x: Features, edge_index: Edges) -> Coefficients | None:
         """On whichever edges the module used, in its order. None if it has no way to give them."""
         found: Any
         with self._named_in_errors():
@@ -94,7 +94,7 @@ class OwnLayer(nn.Module):
 _lent_edges = WeakIdKeyDictionary()
 
 
-def _lend(x: Features, graph: Tensor | Neighbourhoods) -> tuple[Tensor, Tensor]:
+def _lend(x: Features, graph: Edges) -> tuple[Tensor, Tensor]:
     edges = graph.long() if isinstance(graph, Tensor) else torch.stack(graph.edges())
     # The same tensor for as long as it stays intact, so that a layer can remember what it derived from it.
     if graph not in _lent_edges or not torch.equal(_lent_edges[graph], edges):
@@ -104,6 +104,6 @@ def _lend(x: Features, graph: Tensor | Neighbourhoods) -> tuple[Tensor, Tensor]:
 
 def _dense_copy(x: Features) -> Tensor:
     if isinstance(x, SparseFeatures):
-        rows = torch.repeat_interleave(x.by_row.indptr.diff())
+        rows = x.by_row.row_numbers()
         return x.values.new_zeros(x.shape).index_put_((rows, x.by_row.indices), x.values, accumulate=True)
     return x.clone() if x.layout == torch.strided else x.to_dense()

@@ -8,10 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-import scipy
-
 from gatcore.results.metrics import Metric
 from gatcore.results.rows import ResultRow, Statistic
+from gatcore.results.statistics import student_quantile
 
 MOST_NOTES = 6
 _MOST_NAMES = 6
@@ -140,7 +139,7 @@ def left_out(row: ResultRow, point: Iterable[ResultRow], metric: str) -> tuple[i
 
 
 def _margin_per_std(pairs: int) -> float:
-    return float(scipy.special.stdtrit(pairs - 1, 0.975)) / math.sqrt(pairs)
+    return student_quantile(pairs - 1) / math.sqrt(pairs)
 
 
 def left_out_text(least: int, most: int) -> str:

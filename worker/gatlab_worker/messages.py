@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gatcore.experiments.own_layers import OwnLayer
+from gatcore.experiments.own_layers import LayerVersion
 from gatcore.results.rows import PointRows
 from gatlab_store.data.results import PackedTrials
 from gatlab_store.settings import Settings
@@ -14,7 +14,7 @@ class Setup:
     settings: Settings
     device: str
     threads: int
-    layers: tuple[OwnLayer, ...] = ()
+    layers: tuple[LayerVersion, ...] = ()
     """The users' layers that it may run."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gatcore.experiments.kinds import PLUGINS
-from gatcore.experiments.own_layers import OwnLayer, file_layers, installed_layers, layer_paths
+from gatcore.experiments.own_layers import LayerVersion, file_layers, installed_layers, layer_paths
 from gatcore.snapshots import Snapshot
 from gatlab_store.queue.needs import Offer
 from gatlab_store.settings import Settings
@@ -32,12 +32,12 @@ class Offers:
         """For each file, the digest that was last listed, and the names that it had."""
         self._being_listed: set[Path] = set()
         self._unreadable: set[Path] = set()
-        self._versions: dict[tuple[str, str], OwnLayer] = {}
+        self._versions: dict[tuple[str, str], LayerVersion] = {}
 
     def refresh(self) -> tuple[Offer, ...]:
         """As the files stand at this moment. One that has changed offers nothing new until it is listed."""
         with self._lock:
-            layers: dict[str, OwnLayer | None] = {**installed_layers()}
+            layers: dict[str, LayerVersion | None] = {**installed_layers()}
             for path in reversed(self._paths):
                 layers |= self._layers_in(path)
             current = {(name, layer.version): layer for name, layer in layers.items() if layer}
@@ -48,10 +48,10 @@ class Offers:
                 *(Offer("layer", *key, current=key in current) for key in self._versions),
             )
 
-    def layer(self, name: str, version: str) -> OwnLayer:
+    def layer(self, name: str, version: str) -> LayerVersion:
         return self._versions[name, version]
 
-    def _layers_in(self, path: Path) -> dict[str, OwnLayer | None]:
+    def _layers_in(self, path: Path) -> dict[str, LayerVersion | None]:
         try:
             file = Snapshot.of_file(path)
         except OSError as error:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from gatcore.experiments.own_layers import OwnLayer
+from gatcore.experiments.own_layers import LayerVersion
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable, LeaseLost, TooMuchKept
 from gatlab_store.queue import leases
@@ -40,7 +40,7 @@ class Slot:
         self._process = ComputeProcess(setup)
         self._guest: ComputeProcess | None = None
         """Users' layers run in a process of their own, so they can change nothing for any other model."""
-        self._guest_layers: tuple[OwnLayer, ...] = ()
+        self._guest_layers: tuple[LayerVersion, ...] = ()
         self.provenance: dict[str, Any] = {}
         self.warnings: frozenset[str] = frozenset()
         """From the self-checks that its compute process has made so far."""
@@ -63,7 +63,7 @@ class Slot:
                     self._replace_process()
         return False
 
-    def run(self, claim: Claim, layers: tuple[OwnLayer, ...] = ()) -> None:
+    def run(self, claim: Claim, layers: tuple[LayerVersion, ...] = ()) -> None:
         """`layers` are those that this very shard runs."""
         fields = {"job": claim.job_id, "shard": claim.shard_id, "attempt": claim.attempt}
         log.debug("shard started", extra=fields)
@@ -160,7 +160,7 @@ class Slot:
             if self._stopping.wait(self._heartbeat):
                 return
 
-    def _guest_for(self, layers: tuple[OwnLayer, ...]) -> ComputeProcess:
+    def _guest_for(self, layers: tuple[LayerVersion, ...]) -> ComputeProcess:
         if not (self._guest and self._guest.alive and layers == self._guest_layers):
             self._close_guest()
             self._guest, self._guest_layers = ComputeProcess(replace(self._setup, layers=layers)), layers

@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from gatcore.experiments.own_layers import OwnLayer
+from gatcore.experiments.own_layers import LayerVersion
 from gatcore.experiments.plan import Plan
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
@@ -120,7 +120,7 @@ class Worker:
         """Read before each claim, so that an edit to a layer's file takes effect in the very next job."""
         return replace(self.info, offers=self._offers.refresh())
 
-    def _layers_of(self, claim: Claim) -> tuple[OwnLayer, ...]:
+    def _layers_of(self, claim: Claim) -> tuple[LayerVersion, ...]:
         if claim.stage == "summary" or not claim.layer_versions:
             return ()
         names = sorted(Plan.load(claim.spec).layer_names(claim.points, claim.candidates))
