@@ -61,6 +61,8 @@ class Answer:
     """Each node's logits, or for two classes one number that is positive for class 1."""
     record: ModelRecord = field(default_factory=lambda: ModelRecord(metrics={}, heads=[]))
     kept: dict[KeptKind, bytes] = field(default_factory=dict)
+    flattened: Floats | None = None
+    """The scores of the same trained network once its attention is made uniform, if they were asked for."""
 
 
 class Model(Section):

@@ -1,6 +1,7 @@
 """The command line and the Python client."""
 
 from gatlab.client import Client
+from gatlab.diagnosis import Report
 from gatlab.errors import ApiError, GatlabError, JobError, UnreachableError, UsageError
 from gatlab.job import Figure, Job
 from gatlab.spec_files import load_spec
@@ -12,6 +13,7 @@ __all__ = [
     "GatlabError",
     "Job",
     "JobError",
+    "Report",
     "UnreachableError",
     "UsageError",
     "load_spec",

@@ -9,11 +9,11 @@ import typer
 from typer.core import TyperGroup
 
 from gatcore.errors import InputError
-from gatlab.commands import dataset, jobs, run, service, specs, verify
+from gatlab.commands import dataset, diagnose, jobs, run, service, specs, verify
 from gatlab.display.terminal import note, say
 from gatlab.errors import ExitCode, GatlabError
 
-COMMAND_MODULES = [run, specs, jobs, dataset, verify, service]
+COMMAND_MODULES = [diagnose, run, specs, jobs, dataset, verify, service]
 
 
 class _OneLineErrors(TyperGroup):

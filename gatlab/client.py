@@ -1,5 +1,6 @@
 """The Python client."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -9,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from gatlab.diagnosis import Report
 from gatlab.errors import UsageError
 from gatlab.job import Job
 from gatlab.overrides import override
@@ -74,6 +76,69 @@ class Client:
             JobError: The job failed or was cancelled.
         """
         return self.submit(spec).wait(progress=progress)
+
+    def diagnose(self, graph: SpecSource | None = None, *, progress: bool = True, **options: Any) -> Report:
+        """Finds out whether attention helps on a graph, and returns the report. A notebook shows it.
+
+        Args:
+            graph: A graph's file, a stored or public graph's name, or the `data` section of a spec.
+            progress: Whether to show the job's progress, and its findings so far, while waiting.
+            **options: Those of `diagnosis_spec`, such as `nodes`, `edges` and `effort`.
+
+        Raises:
+            ApiError: The files are wrong, or no verdict is possible on this graph. The message says why.
+            JobError: The job failed or was cancelled.
+        """
+        return self.run(self.diagnosis_spec(graph, **options), progress=progress).report()
+
+    def diagnosis_spec(
+        self,
+        graph: SpecSource | None = None,
+        *,
+        nodes: FilePath | None = None,
+        edges: FilePath | None = None,
+        name: str | None = None,
+        effort: str = "standard",
+        trials: int | None = None,
+        seed: int = 0,
+        metric: str | None = None,
+        device: str = "auto",
+        **options: str | bool | Sequence[str] | None,
+    ) -> Record:
+        """Uploads a graph's files, if any are given, and returns the spec that diagnoses it.
+
+        Args:
+            graph: A graph's file, a stored or public graph's name, or the `data` section of a spec.
+            nodes: In place of `graph`, a table with a row for each node. Give it with `edges`.
+            edges: A table with a row for each edge.
+            name: What to call the job and the uploaded dataset. By default the dataset gets the file's
+                name and a digest, so that an edited file never clashes with its earlier self.
+            effort: `quick`, `standard` or `thorough`.
+            trials: In place of the effort's own number.
+            seed: Decides the splits and the first weights.
+            metric: `test_accuracy`, `test_balanced_accuracy` or `test_roc_auc`. By default, it follows
+                from the sizes of the classes.
+            device: `auto`, `cpu` or `cuda`.
+            **options: How to read the files, as in `upload_dataset`.
+        """
+        options = {field: value for field, value in options.items() if value not in (None, False)}
+        file = graph if isinstance(graph, str | os.PathLike) and os.path.isfile(graph) else None  # noqa: PTH113
+        files = [Path(path) for path in (file, nodes, edges) if path]
+        if (graph is None) != bool(nodes or edges):
+            raise UsageError("give one graph: a file, a dataset's name, or the tables of nodes and edges")
+        if files:
+            stem = "".join(filter(str.isprintable, files[0].name.partition(".")[0])).strip()[:100] or "graph"
+            dataset = name or f"{stem}-{_digest(files, options)}"
+            self.upload_dataset(dataset, file, nodes=nodes, edges=edges, **options)
+            name, graph = name or stem, dataset
+        elif isinstance(graph, os.PathLike) or (isinstance(graph, str) and self._is_missing_file(graph)):
+            raise UsageError(f"{graph}: there is no such file, and no dataset of that name")
+        elif options:
+            raise UsageError(f"{', '.join(options)}: an option for reading files, but no file was given")
+        data = graph if isinstance(graph, Mapping) else {"source": "dataset", "name": graph}
+        spec = {"kind": "diagnose", "name": name or data.get("name"), "data": data, "effort": effort}
+        spec |= {"trials": trials, "seed": seed, "metric": metric, "device": device}
+        return {field: value for field, value in spec.items() if value is not None}
 
     def submit(self, spec: SpecSource, *, idempotency_key: str | None = None) -> Job:
         """Submits a spec and returns its job at once, without waiting for it to run.
@@ -269,7 +334,19 @@ class Client:
         return self._transport.post_slowly(path, content=body, headers=headers)
 
     def _resolved_models(self, spec: Record) -> list[Record]:
-        return list(self.validate(spec)["spec"]["models"])
+        return list(self.validate(spec)["spec"].get("models", ()))
+
+    def _is_missing_file(self, text: str) -> bool:
+        """No public graph has a dot or a slash in its name, but a stored one may."""
+        return bool({".", "/"} & set(text)) and text not in (it["name"] for it in self.datasets())
+
+
+def _digest(files: Sequence[Path], options: Mapping[str, object]) -> str:
+    digest = hashlib.sha256(json.dumps(options, sort_keys=True).encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:8]
 
 
 def _as_record(spec: SpecSource) -> Record:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from gatlab.diagnosis import Report
 from gatlab.display.progress import progress_display
 from gatlab.errors import GatlabError, JobError, UsageError
 from gatlab.saving import FigureFormat, save_job
@@ -106,7 +107,7 @@ class Job:
             TimeoutError: The time ran out. The job goes on, and you can wait for it again.
         """
         began, pause = time.monotonic(), 0.02
-        with progress_display() if progress else nullcontext(lambda record: None) as show:
+        with progress_display(self._findings) if progress else nullcontext(lambda record: None) as show:
             show(self.record)
             while not self.is_final:
                 if timeout is not None and time.monotonic() - began >= timeout:
@@ -146,6 +147,15 @@ class Job:
     def iter_results(self) -> Iterator[Record]:
         """Yields the same dictionaries as `results`, fetching them a page at a time."""
         return self._transport.rows(self._route("results"))
+
+    def report(self) -> Report:
+        """Fetches the report of a `diagnose` job. Until the job has succeeded, it is provisional.
+
+        Raises:
+            ApiError: The job is of another kind.
+        """
+        record = self._transport.record("GET", self._route("report"))
+        return Report(self, record, self._transport.send("GET", self._route("report") + ".html").text)
 
     def attention(self) -> list[Record]:
         """Fetches a summary of the attention coefficients for each point, model, layer and head."""
@@ -244,6 +254,11 @@ class Job:
             formats: The formats of the figures, from `png`, `svg` and `pdf`. With none, no figure is saved.
         """
         return save_job(self._transport, self.refresh().record, folder, formats)
+
+    def _findings(self) -> str:
+        if "report" not in self.record["links"]:
+            return ""
+        return str(self._transport.record("GET", self._route("report"))["summary"])
 
     def _route(self, *segments: str) -> str:
         return route("jobs", self.id, *segments)

@@ -35,6 +35,9 @@ def save_job(transport: Transport, job: Record, folder: FilePath | None, formats
     for table in ("results", "trials", "candidates", "predictions", "edges"):
         if f"{table}_csv" in job["links"]:
             transport.download(f"{here}/{table}.csv", target / f"{table}.csv")
+    if "report" in job["links"]:
+        _write_json(target / "report.json", transport.record("GET", f"{here}/report"))
+        transport.download(f"{here}/report.html", target / "report.html")
     if "weights" in job["links"]:
         _save_weights(transport, job, target / "weights")
     if formats:

@@ -11,7 +11,7 @@ from gatlab_api.http.documentation import DESCRIPTION, document_schemas
 from gatlab_api.http.guard import Guard
 from gatlab_api.http.monitoring import Metrics, Observer
 from gatlab_api.http.problems import add_error_handlers, problems
-from gatlab_api.routes import datasets, experiments, figures, jobs, operations, results
+from gatlab_api.routes import datasets, experiments, figures, jobs, operations, reports, results
 from gatlab_api.service import Service
 from gatlab_store.settings import Settings
 
@@ -31,7 +31,7 @@ def create_app(settings: Settings, listening_on: str = "127.0.0.1") -> FastAPI:
     app.state.service = Service(settings, listening_on)
     app.state.metrics = Metrics(app.state.service)
 
-    for module in (experiments, jobs, results, figures, datasets, operations):
+    for module in (experiments, jobs, results, reports, web.report, figures, datasets, operations):
         app.include_router(
             module.router, dependencies=[Depends(authenticate)], responses=problems(401, 422, 503)
         )

@@ -21,6 +21,10 @@ class Report:
     class_sizes: dict[str, int] = field(default_factory=dict)
     homophily: float | None = None
     """Among the edges between labelled nodes, the share that joins equal labels."""
+    adjusted_homophily: float | None = None
+    """The same, rescaled so that chance gives 0. Like the next, it is null in an import by release 0.1.0."""
+    label_informativeness: float | None = None
+    """The share of the uncertainty about a node's label that one neighbour's label removes."""
     notes: list[str] = field(default_factory=list)
 
 

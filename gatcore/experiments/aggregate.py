@@ -117,6 +117,10 @@ def _result_row(
     point, baseline, model = evidence.point, evidence.plan.baseline, variants[0]
     theory, *theories = (variant.predict_metrics(point) for variant in variants)
     over_majority = next(iter(evidence.statistics(model.name, "over_majority", state).values()), None)
+    advice = [
+        *edge_notes(contender, state),
+        *symptom_notes(model, point, state, over_majority, evidence.plan.metric),
+    ]
     row: ResultRow = {
         "point": point.coordinates,
         "model": model.name,
@@ -128,8 +132,8 @@ def _result_row(
         "notes": [
             *point.data.notes(),
             *dict.fromkeys(note for variant in variants for note in variant.notes_for_readers(point)),
-            *edge_notes(contender, state),
-            *symptom_notes(model, point, state, over_majority, evidence.plan.metric),
+            # Advice on changing a model is of use only where the spec chooses the models.
+            *(advice if "models" in KINDS[point.kind].fields else ()),
             *([OLD_INTERVALS] if evidence.lacks_outcomes else []),
         ],
     }

@@ -29,12 +29,17 @@ class Finding(NamedTuple):
 
 
 def assess(
-    point: Point, candidates: Sequence[Candidate], describe: Callable[[str], DatasetFacts], limits: Limits
+    point: Point,
+    candidates: Sequence[Candidate],
+    metric: str | None,
+    describe: Callable[[str], DatasetFacts],
+    limits: Limits,
 ) -> Finding:
-    data, facts = point.data, _facts_of(point.data, describe)
+    data, facts = point.data, facts_of(point.data, describe)
     with _blaming(lambda field: pointer("data", field)):
         data.check(facts)
     size, names = data.size(facts), [model.name for model in point.models]
+    KINDS[point.kind].check_data(size, metric)
     for candidate in candidates:
         try:
             _check_candidate(candidate, names.index(candidate.model.name), point, size, facts)
@@ -52,7 +57,7 @@ def assess(
     )
 
 
-def _facts_of(data: Source, describe: Callable[[str], DatasetFacts]) -> DatasetFacts | None:
+def facts_of(data: Source, describe: Callable[[str], DatasetFacts]) -> DatasetFacts | None:
     try:
         return describe(data.name) if isinstance(data, DatasetSource) else None
     except DatasetError as error:

@@ -14,7 +14,9 @@ from gatcore.ansatz.models import load_plugins
 from gatcore.ansatz.threshold import SearchSettings, ThresholdSearch
 from gatcore.arrays import Mask
 from gatcore.cost import Cost, keeping_one, one_after_another
+from gatcore.experiments import diagnosis
 from gatcore.experiments.contenders import Candidate
+from gatcore.experiments.spec import Spec
 from gatcore.majority import Majority
 from gatcore.model import Model, Point, Trial
 from gatcore.results.metrics.metric import NodeMetric, Part
@@ -24,6 +26,7 @@ from gatcore.sources.source import Need, Size, Source
 from gatcore.specs.section import UNSWEPT, FieldError, Section, for_kind
 from gatcore.training.cost import trial_cost
 from gatcore.training.models import MODELS as TRAINED_MODELS
+from gatcore.training.probes import PROBES
 from gatcore.training.settings import Training
 
 PLUGINS = load_plugins()
@@ -36,8 +39,12 @@ class Kind:
     name = "ansatz"
     settings: ClassVar[tuple[str, type[Section]] | None] = None
     """The name and class of the kind's own section."""
+    fields: Sequence[str] = ("models", "sweep", "baseline")
+    """The fields of a spec that it takes, beyond those that every kind does."""
     trains = False
-    """Whether it takes `recipe` and `tune`. Its models then run one by one, and may get a shard each."""
+    """Whether its models learn. They then run one by one, and may get a shard each."""
+    compares_nodes = False
+    """Whether each node's outcome is recorded on random graphs too, and not only on datasets."""
     keeps: Sequence[KeptKind] = ("edges", "predictions")
     counted: Sequence[Literal["censored", "diverged"]] = ()
     """The kinds of unusual trial that each row counts."""
@@ -54,6 +61,17 @@ class Kind:
     def models(self) -> dict[str, type[Model]]:
         """A plug-in keeps its name."""
         return {**FIXED_MODELS, "majority": FIXED_MODELS.get("majority", Majority)}
+
+    @cached_property
+    def foreign_fields(self) -> set[str]:
+        return {name for kind in KINDS.values() for name in kind.fields}.difference(self.fields)
+
+    def expand(self, spec: Spec, source: type[Source]) -> Spec:
+        """The experiment that the spec stands for."""
+        return spec
+
+    def check_data(self, size: Size, metric: str | None) -> None:
+        """Raises `SpecError` where the data cannot answer the kind's question."""
 
     def model_class(self, entry: dict[str, Any]) -> type[Model] | None:
         """The class of an entry of `models`, which may be half written."""
@@ -90,6 +108,7 @@ class ThresholdKind(Kind):
 
     name = "threshold"
     settings = "threshold", SearchSettings
+    fields = (*Kind.fields, "threshold")
     keeps = ()
     counted = ("censored",)
 
@@ -110,8 +129,9 @@ class TrainKind(Kind):
 
     name = "train"
     settings = "training", Training
+    fields: Sequence[str] = (*Kind.fields, "training", "recipe", "tune")
     trains = True
-    keeps = ("edges", "weights", "predictions")
+    keeps: Sequence[KeptKind] = ("edges", "weights", "predictions")
     counted = ("diverged",)
     shares_samples = False
 
@@ -167,6 +187,35 @@ class TrainKind(Kind):
         return data.scores_all_nodes or metric.name not in ("node_accuracy", "perfect")
 
 
+class DiagnoseKind(TrainKind):
+    """Asks whether attention helps. It is tuned training, whose models and grids the spec does not choose."""
+
+    name = "diagnose"
+    fields = ("effort",)
+    keeps = ()
+    compares_nodes = True
+
+    @cached_property
+    def sources(self) -> dict[str, type[Source]]:
+        return KINDS["train"].sources
+
+    @cached_property
+    def models(self) -> dict[str, type[Model]]:
+        return {}
+
+    def model_class(self, entry: dict[str, Any]) -> type[Model] | None:
+        return PROBES.get(str(entry.get("type")))
+
+    def expand(self, spec: Spec, source: type[Source]) -> Spec:
+        return diagnosis.expand(spec, source)
+
+    def check_data(self, size: Size, metric: str | None) -> None:
+        diagnosis.check_answerable(size, metric)
+
+    def cost(self, point: Point, candidates: Sequence[Candidate], size: Size) -> Cost:
+        return replace(super().cost(point, candidates, size), blame="/data")
+
+
 def _with_flag(model: type[Model], fixed: bool) -> type[Model]:
     """Adds the option `fixed`, which chose this class. A plug-in that has such an option keeps its own."""
 
@@ -182,4 +231,4 @@ def _with_flag(model: type[Model], fixed: bool) -> type[Model]:
     return create_model(model.__name__, __base__=model, __doc__=model.__doc__, fixed=flag)
 
 
-KINDS = {kind.name: kind for kind in (Kind(), TrainKind(), ThresholdKind())}
+KINDS = {kind.name: kind for kind in (Kind(), TrainKind(), ThresholdKind(), DiagnoseKind())}

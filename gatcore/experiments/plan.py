@@ -26,21 +26,22 @@ from gatcore.training.recipes import recipe_defaults
 
 _DEFAULT_LIMITS = Limits()
 _ANY_MODEL = "models.*"
-_ONLY_FOR_TRAINING = {"tune", "recipe"}
 
 
 class Plan:
     """Made by `make_plan` from a user's spec, or by `load` from one that `make_plan` resolved."""
 
     def __init__(self, spec: dict[str, Any], limits: Limits | None = None) -> None:
-        top = validate(Spec, spec)
+        written = validate(Spec, spec)
+        self._kind = KINDS[written.kind]
+        self._check_fields(written)
+        source = self._source(written.data)
+        top = self._top = self._kind.expand(written, source)
         self.spec = spec
         self.kind, self.name, self.tags = top.kind, top.name, top.tags
         self.trials, self.seed, self.device = top.trials, top.seed, top.device
         self.keep, self.baseline, self.metric = top.keep, top.baseline, top.metric
-        self._top = top
-        self._kind = KINDS[top.kind]
-        self._check_sections()
+        self.trains, self.tuned_paths = self._kind.trains, list(top.tune)
 
         self._definitions = {
             group: {path: sweep.parse_definition(pointer(group, path), raw) for path, raw in axes.items()}
@@ -50,7 +51,7 @@ class Plan:
         self.size = sweep.grid_size(list(swept.values()))
         if limits:
             assessment.check_size(self.size, sweep.grid_size(list(tuned.values())), self.trials, limits)
-        self._data = self._data_template(top.data)
+        self._data = Template(source, {"source": "csbm", **top.data}, "data", "/data")
         own = self._kind.settings
         self._settings = (
             Template(own[1], getattr(top, own[0]) or {}, own[0], pointer(own[0])) if own else None
@@ -131,8 +132,7 @@ class Plan:
 
     def filled_spec(self, points: Sequence[Point]) -> dict[str, Any]:
         """The spec with its defaults written out. It gives the same points when submitted again."""
-        unused = _settings_names() | (set() if self._kind.trains else _ONLY_FOR_TRAINING)
-        spec = self._top.model_dump(exclude=unused | (set() if self.metric else {"metric"}))
+        spec = self._top.model_dump(exclude=set() if self.metric else {"metric"})
         spec["data"] = self._data.filled([point.data for point in points])
         spec["models"] = [
             contender.template.filled(
@@ -148,8 +148,12 @@ class Plan:
             for path, definition in definitions.items():
                 spec[group][path] = definition if isinstance(definition, list) else definition.model_dump()
         if self._settings:
+            del spec[self._settings.path]  # It comes last.
             spec[self._settings.path] = self._settings.filled([it.settings for it in points if it.settings])
-        return spec
+        # Programs that read any job's spec count on finding a sweep.
+        return {
+            name: it for name, it in spec.items() if name == "sweep" or name not in self._kind.foreign_fields
+        }
 
     @cached_property
     def _places(self) -> list[tuple[Contender, int]]:
@@ -158,19 +162,16 @@ class Plan:
     def _resolve_data(self, coordinates: dict[str, Any]) -> Source:
         return self._data.resolve(coordinates, defaults=recipe_defaults(self._top.recipe, self._data.section))
 
-    def _check_sections(self) -> None:
-        own = self._kind.settings
-        foreign = _settings_names() - {own and own[0]} | (set() if self._kind.trains else _ONLY_FOR_TRAINING)
-        for name in sorted(foreign):
-            if getattr(self._top, name) != Spec.model_fields[name].default:
-                raise spec_error(pointer(name), f"does not apply to kind {self.kind!r}")
+    def _check_fields(self, written: Spec) -> None:
+        for name in sorted(self._kind.foreign_fields):
+            if getattr(written, name) != Spec.model_fields[name].default:
+                raise spec_error(pointer(name), f"does not apply to kind {written.kind!r}")
 
-    def _data_template(self, raw: dict[str, Any]) -> Template[Source]:
-        raw = {"source": "csbm", **raw}
-        sources = self._kind.sources
-        if raw["source"] not in list(sources):
-            raise spec_error("/data/source", unknown(f"{self.kind} source", raw["source"], sources))
-        return Template(sources[raw["source"]], raw, "data", "/data")
+    def _source(self, data: dict[str, Any]) -> type[Source]:
+        name, sources = data.get("source", "csbm"), self._kind.sources
+        if name not in list(sources):
+            raise spec_error("/data/source", unknown(f"{self._kind.name} source", name, sources))
+        return sources[name]
 
     def _model_template(self, entry: str | dict[str, Any], index: int) -> Template[Model]:
         at = pointer("models", index)
@@ -236,11 +237,7 @@ class Plan:
                 raise spec_error(pointer("tune", axis.path), detail)
 
 
-def _settings_names() -> set[str]:
-    return {kind.settings[0] for kind in KINDS.values() if kind.settings}
-
-
-def _no_facts(name: str) -> DatasetFacts:
+def no_facts(name: str) -> DatasetFacts:
     raise dataset_error(f"no dataset is called {name!r}")
 
 
@@ -256,12 +253,13 @@ def make_plan(
         raise spec_error("", "a spec must be an object")
     check_placement(written)
     draft = Plan(written, limits)
-    describe = cache(facts or _no_facts)
+    describe = cache(facts or no_facts)
     points, findings = [], []
     for index in range(draft.size):
         try:
             points.append(draft.point(index))
-            findings.append(assessment.assess(points[-1], draft.candidates(points[-1]), describe, limits))
+            candidates = draft.candidates(points[-1])
+            findings.append(assessment.assess(points[-1], candidates, draft.metric, describe, limits))
             assessment.check_cost(findings[-1].cost, draft.device, limits)
         except SpecError as error:
             raise assessment.at_values(error, sweep.coordinates(draft.axes, index)) from None

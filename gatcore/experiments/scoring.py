@@ -24,11 +24,18 @@ class Scorer:
         self._trial, self._kind = trial, KINDS[trial.point.kind]
         self._metrics = [metric for metric in metrics if len(trial.sample.class_names) <= metric.most_classes]
         self._has_split = self._kind.nodes_of("test", trial) is not None
+        self._split_index = trial.sample.split_index
+        if self._split_index is None and self._kind.compares_nodes:
+            self._split_index = trial.index
 
     def model_record(self, model: Model, answer: Answer) -> ModelRecord:
         if not model.classifies_nodes or answer.record.get("diverged"):
             return answer.record
-        return self._measure(answer, self._metrics)
+        record = self._measure(answer, self._metrics)
+        if answer.flattened is not None:
+            of_test_nodes = [metric for metric in self._metrics if metric.nodes == "test"]
+            record["flattened"] = self._measure(Answer(answer.flattened), of_test_nodes)
+        return record
 
     def kept_outputs(self, answer: Answer) -> dict[KeptKind, bytes]:
         sample = self._trial.sample
@@ -49,10 +56,10 @@ class Scorer:
                 it for it in self._metrics if type(it) is Accuracy and it.nodes in ("test", "scored")
             ]
             record["majority"] = self._measure(_MAJORITY.answer_trial(trial, ignore_progress), accuracies[:1])
-        if sample.split_index is not None:
+        if self._split_index is not None:
             parts = {metric.held_out_part for metric in self._metrics} - {""}
             record["split"] = {
-                "index": sample.split_index,
+                "index": self._split_index,
                 "reused": sample.split_is_reused,
                 "test_to_train": int(sample.split.test.sum()) / max(int(sample.split.train.sum()), 1),
                 "parts": {
@@ -70,7 +77,7 @@ class Scorer:
                 parts[metric.nodes] = self._predictions(answer, metric.nodes)
             predictions = parts[metric.nodes]
             measured[metric.name] = metric.measure(predictions) if predictions else None
-            if self._trial.sample.split_index is None or not metric.held_out_part:
+            if self._split_index is None or not metric.held_out_part:
                 continue
             if predictions and measured[metric.name] is not None:
                 values = metric.per_node(predictions)

@@ -10,13 +10,17 @@ from gatcore.training.recipes import RecipeName
 
 MAX_MODELS = 32
 
+Effort = Literal["quick", "standard", "thorough"]
+
 
 class Spec(Section):
     """One experiment: the data, the models, and what to sweep."""
 
     kind: Annotated[
-        Literal["ansatz", "train", "threshold"],
-        Field(description="Fixed weights from the theory, learnt weights, or the signal that a model needs"),
+        Literal["ansatz", "train", "threshold", "diagnose"],
+        Field(
+            description="Fixed or learnt weights, the signal that a model needs, or whether attention helps"
+        ),
     ] = "ansatz"
     name: Annotated[str | None, Field(max_length=1000, description="Free text, to find the job again")] = None
     tags: Annotated[list[Annotated[str, Field(min_length=1, max_length=200)]], Field(max_length=50)] = []
@@ -28,6 +32,7 @@ class Spec(Section):
         Field(description="Like `sweep`, but each model keeps its best values on validation nodes"),
     ] = {}
     recipe: Annotated[RecipeName, Field(description="For `train`, a set of defaults")] = "citation"
+    effort: Annotated[Effort, Field(description="For `diagnose`, how widely to search")] = "standard"
     training: dict[str, Any] | None = None
     threshold: dict[str, Any] | None = None
     baseline: Annotated[str | None, Field(description="The model that the others are compared with")] = None

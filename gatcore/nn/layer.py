@@ -70,6 +70,8 @@ class GraphLayer(Resettable, ABC):
 
     backend: str | None = None
     """`cpu`, `cuda` or `reference`. By default, the fused kernels of the input's device."""
+    imposed: Scores | None = None
+    """Scores that replace the layer's own."""
     has_scores = True
     """False where γ depends on the graph alone."""
     sums_to_one = True
@@ -229,7 +231,7 @@ class GraphLayer(Resettable, ABC):
     def _project(self, x: Ends, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
         """Makes `uniform` hold for a subclass that knows nothing of it."""
         scores, messages = self.project(x, graph)
-        return equal_scores(messages, graph) if self.uniform else scores, messages
+        return equal_scores(messages, graph) if self.uniform else self.imposed or scores, messages
 
     def _add_own_terms(self, total: Tensor, x: Ends) -> Tensor:
         output, targets = total, split_ends(x)[1]

@@ -52,6 +52,10 @@ class ModelRecord(TypedDict):
     symptoms: NotRequired[list[Symptom]]
     candidates: NotRequired[list[CandidateRecord]]
     """All of a tuned model's. The rest of the record is that of the chosen one."""
+    flattened: NotRequired["ModelRecord"]
+    """In a diagnosis, how the same trained network does once its attention is made uniform."""
+    traits: NotRequired[dict[str, str]]
+    """In a diagnosis, facts about each test node, such as its degree. They are packed like `outcomes`."""
 
 
 class SplitRecord(TypedDict):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Integers, Mask
 from gatcore.results.metrics import Metric, NodeMetric, Rate
 from gatcore.results.outcomes import unpack, unpack_part
 from gatcore.results.records import ModelRecord, SplitRecord
@@ -39,6 +39,46 @@ class _Interval(NamedTuple):
     degrees_of_freedom: float | None = None
 
 
+class Paired(NamedTuple):
+    """One model's outcome on each held-out node of one trial, minus another model's if there is one."""
+
+    part: str
+    size: int
+    """Of the whole graph."""
+    right_or_wrong: bool
+    nodes: Integers
+    outcomes: Floats
+    centres: Floats
+    """The mean of the outcomes that the metric averages each one with."""
+    weights: Floats
+
+    def among(self, members: Mask) -> tuple[float, "Paired"]:
+        """The weighted mean over some of the nodes, and those nodes alone."""
+        outcomes, weights = self.outcomes[members], self.weights[members] / self.weights[members].sum()
+        mean = float(weights @ outcomes)
+        centres = np.full(len(outcomes), mean)
+        return mean, self._replace(
+            nodes=self.nodes[members], outcomes=outcomes, centres=centres, weights=weights
+        )
+
+
+def pair_nodes(
+    metric: Metric, split: SplitRecord, own: ModelRecord, other: ModelRecord | None
+) -> Paired | None:
+    """None if the metric has no value for each node."""
+    packed = [model.get("outcomes", {}).get(metric.name) for model in (own, other) if model]
+    if not (isinstance(metric, NodeMetric) and all(packed)):
+        return None
+    ours, *theirs = (unpack(text or "") for text in packed)
+    outcomes = ours.astype(np.float64) - sum(theirs)
+    nodes, labels, size = unpack_part(split["parts"][metric.held_out_part])
+    strata = labels if metric.by_class else np.zeros_like(labels)
+    centres = np.bincount(strata, outcomes)[strata] / np.bincount(strata)[strata]
+    return Paired(
+        metric.held_out_part, size, ours.dtype == bool, nodes, outcomes, centres, metric.weights(labels)
+    )
+
+
 class SharedNodes:
     """One metric of one model, or its difference from another model's, over the trials at one point."""
 
@@ -58,27 +98,28 @@ class SharedNodes:
         self._by_split: dict[int, Floats] = {}
 
     def add(self, value: float, split: SplitRecord, own: ModelRecord, other: ModelRecord | None) -> None:
+        self.add_nodes(value, split, pair_nodes(self._metric, split, own, other))
+
+    def add_nodes(self, value: float, split: SplitRecord, paired: Paired | None) -> None:
         self._values.append(value)
         self._splits.append(split["index"])
         self._overlap = split["test_to_train"]
-        metric = self._metric
-        packed = [model.get("outcomes", {}).get(metric.name) for model in (own, other) if model]
-        if not (isinstance(metric, NodeMetric) and all(packed)):
+        if paired is None:
             return
-        ours, *theirs = (unpack(text or "") for text in packed)
-        outcomes = ours.astype(np.float64) - sum(theirs)
-        self._part, self._right_or_wrong = metric.held_out_part, ours.dtype == bool
-        nodes, labels, size = unpack_part(split["parts"][self._part])
+        self._part, self._right_or_wrong = paired.part, paired.right_or_wrong
         if not len(self._weight):
-            self._influence, self._weight = np.zeros(size), np.zeros(size)
-        strata = labels if metric.by_class else np.zeros_like(labels)
-        counts, weights = np.bincount(strata)[strata], metric.weights(labels)
-        influence = weights * (outcomes - np.bincount(strata, outcomes)[strata] / counts)
-        self._influence[nodes] += influence
+            self._influence, self._weight = np.zeros(paired.size), np.zeros(paired.size)
+        influence = paired.weights * (paired.outcomes - paired.centres)
+        self._influence[paired.nodes] += influence
         self._trial_squares += float(influence @ influence)
         if split["reused"]:
             self._by_split[split["index"]] = self._by_split.get(split["index"], 0) + influence
-        self._weight[nodes] += weights
+        self._weight[paired.nodes] += paired.weights
+
+    def least_margin(self) -> float:
+        """The half-width that a difference's interval would keep, however many trials were added."""
+        low, high = paired_interval(0, *self._of_nodes(self._spread()), self._reach())
+        return ((high or 0) - (low or 0)) / 2
 
     def describe(self, statistic: Statistic) -> Statistic:
         """The statistic, with this interval in place of the one for independent trials."""
@@ -104,7 +145,8 @@ class SharedNodes:
         squares = sum(deviation**2 for deviation in deviations.values())
         return _Spread(squares * groups / (groups - 1) if groups > 1 else 0.0, groups)
 
-    def _from_nodes(self, mean: float, spread: _Spread) -> _Interval:
+    def _of_nodes(self, spread: _Spread) -> tuple[float, float]:
+        """The nodes' part of the variance, and how many equally weighted nodes the tested ones are worth."""
         trials = len(self._values)
         of_nodes = float(self._influence @ self._influence) / trials**2
         if spread.groups > 1:
@@ -115,7 +157,10 @@ class SharedNodes:
                 else self._trial_squares
             )
             of_nodes = max(of_nodes - own / trials**2, 0) * spread.groups / (spread.groups - 1)
-        nodes = trials**2 / float(self._weight @ self._weight)
+        return of_nodes, trials**2 / float(self._weight @ self._weight)
+
+    def _from_nodes(self, mean: float, spread: _Spread) -> _Interval:
+        of_nodes, nodes = self._of_nodes(spread)
         # The spread is known less well than the nodes' part, so it is scaled up to Student's quantile.
         variance = of_nodes + spread.variance * (spread.quantile / Z) ** 2
         if (self._metric.low, self._metric.high) != (0, 1):

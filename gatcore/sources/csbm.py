@@ -124,9 +124,8 @@ class Csbm(RandomSource, _Law):
         density = same_class * self.p + (1 - same_class) * self.q
         edges = self.n * (self.n - 1) * density * (1 + self.edge_noise)
         hashed = not is_stored(self.n, self.p, self.q)
-        return Size(
-            self.n, edges, self.d, self.n * self.d, self.classes, hashed, largest_class=max(self.shares)
-        )
+        sizes = [self.n * share for share in self.shares]
+        return Size(self.n, edges, self.d, self.n * self.d, self.classes, hashed, class_sizes=sizes)
 
     def check(self, facts: DatasetFacts | None) -> None:
         if "kappa" in type(self).model_fields and not self.has_signal:

@@ -1,6 +1,7 @@
 """A real graph: one that was uploaded, or one of the named public ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,9 @@ import numpy as np
 import scipy
 from pydantic import Field
 
+from gatcore.arrays import Integers
 from gatcore.datasets.dataset import Dataset, DatasetFacts
+from gatcore.datasets.splits import Split
 from gatcore.graphs.false_edges import add_random_edges
 from gatcore.sources.sample import Projection, Sample
 from gatcore.sources.source import (
@@ -25,7 +28,7 @@ from gatcore.sources.source import (
 from gatcore.specs.section import FieldError, OnlyFor, Whole
 from gatcore.specs.validation import unknown
 
-Scaling = Literal["auto", "rows", "columns", "none"]
+Scaling = Literal["auto", "rows", "columns", "per_column", "none"]
 
 _LEAST_VOCABULARY = 100
 
@@ -48,6 +51,11 @@ class DatasetSource(Source):
         Field(description="`auto` gives bags of words unit rows, and standardises other columns"),
         TRAINING,
     ] = "auto"
+    splits: Annotated[
+        Literal["given", "drawn", "auto"],
+        Field(description="`auto` draws them if the data's own leave a part with fewer than two classes"),
+        TRAINING,
+    ] = "given"
     edge_noise: EdgeNoise = 0
 
     shares_nodes = True
@@ -72,8 +80,8 @@ class DatasetSource(Source):
             features,
             values,
             len(sizes),
-            largest_class=max(sizes, default=0) / (sum(sizes) or 1),
-            distinct_samples=None if self.varies_with_seed else facts.splits or None,
+            class_sizes=sizes,
+            distinct_samples=facts.splits or None if self.splits == "given" and not self.edge_noise else None,
         )
 
     def check(self, facts: DatasetFacts | None) -> None:
@@ -87,7 +95,8 @@ class DatasetSource(Source):
             return super().obstacle(need, facts)
         assert facts is not None
         labelled = [index for index, size in enumerate(facts.class_sizes) if size]
-        known, nodes = (facts.trained_classes, "training") if self.shift is None else (labelled, "labelled")
+        as_given = self.shift is None and self.splits == "given"
+        known, nodes = (facts.trained_classes, "training") if as_given else (labelled, "labelled")
         positive = self._positive_class(facts.class_names)
         if need == "features" and not (facts.features and labelled):
             return Obstacle(
@@ -111,6 +120,8 @@ class DatasetSource(Source):
         if (positive := self._positive_class(names)) is not None:
             labels = np.where(labels < 0, -1, labels == positive).astype(np.int32)
             names = [names[1 - positive] if len(names) == 2 else f"not {names[positive]}", names[positive]]
+        if self.splits == "drawn" or (self.splits == "auto" and not _are_usable(dataset.splits, labels)):
+            dataset = replace(dataset, splits=dataset.splits[:0])
         graph = partial(add_random_edges, dataset.graph, self.edge_noise, dataset.directed, seed, trial)
         features, split = partial(scaled_features, dataset, self.scaling), partial(dataset.split, seed, trial)
         given = len(dataset.splits)
@@ -149,12 +160,19 @@ class DatasetSource(Source):
         raise FieldError("one_vs_all", unknown("class", self.one_vs_all, class_names[:100]))
 
 
+def _are_usable(splits: Integers, labels: Integers) -> bool:
+    """Whether every part of every split has two classes, without which no model can be tuned or judged."""
+    return all(len(np.unique(labels[part & (labels >= 0)])) > 1 for it in splits for part in Split.of(it))
+
+
 def resolve_scaling(scaling: Scaling, facts: DatasetFacts) -> Scaling:
     """Unit rows suit word counts, but would erase the magnitudes in a table of measurements."""
-    if scaling != "auto":
+    if scaling not in ("auto", "per_column"):
         return scaling
     is_sparse = facts.feature_values < facts.nodes * facts.features
-    return "rows" if not facts.features or (is_sparse and facts.features >= _LEAST_VOCABULARY) else "columns"
+    if facts.features and not (is_sparse and facts.features >= _LEAST_VOCABULARY):
+        return "columns"
+    return "rows" if scaling == "auto" else scaling
 
 
 def scaled_features(dataset: Dataset, scaling: Scaling = "auto") -> Any:
@@ -169,7 +187,21 @@ def scaled_features(dataset: Dataset, scaling: Scaling = "auto") -> Any:
         sums = abs(x).sum(axis=1, dtype=np.float64)
         x = scipy.sparse.diags_array(1 / np.where(sums, sums, 1)) @ x
     elif scaling == "columns":
-        x = x.toarray() if scipy.sparse.issparse(x) else x
-        spread = x.std(axis=0, dtype=np.float64)
-        x = (x - x.mean(axis=0, dtype=np.float64)) / np.where(spread, spread, 1)
+        x = _standardised(x.toarray() if scipy.sparse.issparse(x) else x)
+    elif scaling == "per_column":
+        x = _scaled_sparse_columns(x)
     return x.astype(np.float32, copy=False)
+
+
+def _standardised(x: Any) -> Any:
+    spread = x.std(axis=0, dtype=np.float64)
+    return (x - x.mean(axis=0, dtype=np.float64)) / np.where(spread, spread, 1)
+
+
+def _scaled_sparse_columns(x: Any) -> Any:
+    """Measurements among words or categories are standardised. Centring the others would fill them in."""
+    is_full = 2 * np.bincount(x.indices, minlength=x.shape[1]) > x.shape[0]
+    largest = abs(x).max(axis=0).toarray().ravel().astype(np.float64)
+    others = x @ scipy.sparse.diags_array(~is_full / np.where(largest, largest, 1))
+    measurements = scipy.sparse.csr_array(_standardised(x[:, is_full].toarray()))
+    return others + measurements @ scipy.sparse.eye_array(x.shape[1], format="csr")[is_full]

@@ -40,10 +40,19 @@ class Size(NamedTuple):
     """Whether the graph is drawn as a `HashedGraph`, which visits every pair and stores none."""
     graphs: int = 1
     """How many separate graphs lie side by side in the sample, for a source with `batches`."""
-    largest_class: float = 0.0
-    """The share of the labelled nodes that the commonest class has, where the classes may be unequal."""
+    class_sizes: Sequence[float] = ()
+    """The labelled nodes of each class. Leave it out if all the nodes are labelled, in equal classes."""
     distinct_samples: int | None = None
     """After so many trials the samples repeat, in the same order. None if they never do."""
+
+    @property
+    def labelled_by_class(self) -> Sequence[float]:
+        return self.class_sizes or [self.nodes / max(self.classes, 1)] * self.classes
+
+    @property
+    def largest_class(self) -> float:
+        """The share of the labelled nodes that the commonest class has."""
+        return max(self.labelled_by_class, default=0) / (sum(self.labelled_by_class) or 1)
 
 
 class Obstacle(NamedTuple):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from gatcore.arrays import Floats
 from gatcore.cost import Cost
 from gatcore.model import Answer, Model, Point, Trial
 from gatcore.runtime import Progress
@@ -35,11 +36,17 @@ class TrainedModel(FollowsSource, Model):
     projections: ClassVar[int] = 1
     """How many linear maps its layer applies to the input, for the estimates."""
     reads_graph: ClassVar[bool] = False
+    is_also_flattened: ClassVar[bool] = False
+    """Whether it is tested a second time, with its attention made uniform."""
 
     def network_options(self) -> dict[str, Any]:
         """The keyword arguments of `gatcore.nn.Network`."""
         options = self.model_dump(exclude={"type", "name", "init", "R", "training"})
         return {"layer": self.type, **options}
+
+    def imposed_scores(self, trial: Trial) -> tuple[Floats, Floats] | None:
+        """Each node's u and v, if every layer must use Ψ = ⟨u_i, v_j⟩ in place of its own score."""
+        return None
 
     def estimate_cost(self, point: Point, size: Size) -> Cost:
         shape = LayerShape(**{name: value for name, value in self if name in LayerShape._fields})

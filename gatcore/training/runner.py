@@ -5,6 +5,8 @@ from itertools import repeat
 import numpy as np
 import torch
 
+from gatcore.arrays import Floats
+from gatcore.kernels.operands import Scores
 from gatcore.model import Answer, Trial
 from gatcore.nn import GraphLayer, Network, pack_network
 from gatcore.nn.own import LayerClass
@@ -50,7 +52,18 @@ def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
                 kept["edges"] = inspection.packed_edges()
         if trial.keeps("weights"):
             kept["weights"] = pack_network(network)
-    return Answer(logits, record, kept)
+        flattened = _flatten(network, data) if model.is_also_flattened else None
+    return Answer(logits, record, kept, flattened)
+
+
+@torch.no_grad()
+def _flatten(network: Network, data: TrainingData) -> Floats:
+    """Makes the network's attention uniform for good, and gives its logits."""
+    for layer in network.layers:
+        if isinstance(layer, GraphLayer):
+            layer.uniform = True
+    logits: Floats = network(data.evaluated.x, data.evaluated.graph).cpu().numpy()
+    return logits
 
 
 def build_network(model: TrainedModel, trial: Trial, layer_class: LayerClass | None = None) -> Network:
@@ -64,9 +77,13 @@ def build_network(model: TrainedModel, trial: Trial, layer_class: LayerClass | N
     )
     if isinstance(model, Constructible) and model.R is not None:
         start_from_construction(network, data, model.R)
+    imposed = None
+    if vectors := model.imposed_scores(trial):
+        u, v = (torch.tensor(it[:, None], device=trial.runtime.device) for it in vectors)
+        imposed = Scores(u, v)
     for layer in network.modules():
         if isinstance(layer, GraphLayer):
-            layer.backend = trial.runtime.backend_name
+            layer.backend, layer.imposed = trial.runtime.backend_name, imposed
     return network.to(trial.runtime.device)
 
 

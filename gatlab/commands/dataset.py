@@ -1,16 +1,19 @@
 """`gatlab dataset`: add, list, show and remove graphs."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from gatcore.datasets.options import ImportOptions
 from gatlab.client import Client
 from gatlab.commands.options import AsJson, Token, Url
 from gatlab.display.terminal import print_fields, print_json, print_table, say, say_wrapped
 
 _MOST_NAMES = 12
 _COUNTS = ("nodes", "edges", "features", "classes")
+_MEASURES = ("homophily", "adjusted_homophily", "label_informativeness")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What specs call the dataset.")]
 
@@ -19,42 +22,48 @@ def _column(flag: str, role: str) -> Any:
     return typer.Option(flag, metavar="COLUMN", help=f"The column with {role}.")
 
 
+# The options of an import, which `gatlab diagnose` takes too.
+Nodes = Annotated[Path | None, typer.Option("--nodes", metavar="FILE", help="The node table.")]
+Edges = Annotated[Path | None, typer.Option("--edges", metavar="FILE", help="The edge table.")]
+Directed = Annotated[bool, typer.Option("--directed", help="Targets attend to sources only.")]
+IdColumn = Annotated[str | None, _column("--id-column", "the nodes' ids")]
+LabelColumn = Annotated[str | None, _column("--label-column", "the classes, or none")]
+SplitColumn = Annotated[str | None, _column("--split-column", "train, val and test, or none")]
+FeatureColumns = Annotated[
+    list[str] | None, typer.Option("--feature-columns", metavar="A,B", help="The features, or none.")
+]
+SourceColumn = Annotated[str | None, _column("--source-column", "the edges' sources")]
+TargetColumn = Annotated[str | None, _column("--target-column", "the edges' targets")]
+
+
+def import_options(context: typer.Context) -> dict[str, Any]:
+    """The command's arguments that say how to read the files."""
+    return {field.name: context.params[field.name] or field.default for field in fields(ImportOptions)}
+
+
 def add(
+    context: typer.Context,
     name: Name,
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="An npz, GraphML or GML file, or an edge table.")
     ] = None,
-    nodes: Annotated[Path | None, typer.Option("--nodes", metavar="FILE", help="The node table.")] = None,
-    edges: Annotated[Path | None, typer.Option("--edges", metavar="FILE", help="The edge table.")] = None,
-    directed: Annotated[bool, typer.Option("--directed", help="Targets attend to sources only.")] = False,
-    id_column: Annotated[str | None, _column("--id-column", "the nodes' ids")] = None,
-    label_column: Annotated[str | None, _column("--label-column", "the classes, or none")] = None,
-    split_column: Annotated[str | None, _column("--split-column", "train, val and test, or none")] = None,
-    feature_columns: Annotated[
-        list[str] | None, typer.Option("--feature-columns", metavar="A,B", help="The features, or none.")
-    ] = None,
-    source_column: Annotated[str | None, _column("--source-column", "the edges' sources")] = None,
-    target_column: Annotated[str | None, _column("--target-column", "the edges' targets")] = None,
+    nodes: Nodes = None,
+    edges: Edges = None,
+    directed: Directed = False,
+    id_column: IdColumn = None,
+    label_column: LabelColumn = None,
+    split_column: SplitColumn = None,
+    feature_columns: FeatureColumns = None,
+    source_column: SourceColumn = None,
+    target_column: TargetColumn = None,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """Import a graph from files or, with no file, the public graph of that name."""
     with Client(url, token) as client:
-        dataset = client.upload_dataset(
-            name,
-            file,
-            nodes=nodes,
-            edges=edges,
-            directed=directed,
-            id_column=id_column,
-            label_column=label_column,
-            split_column=split_column,
-            feature_columns=feature_columns,
-            source_column=source_column,
-            target_column=target_column,
-        )
-    (print_json if as_json else _print_dataset)(dataset)
+        dataset = client.upload_dataset(name, file, nodes=nodes, edges=edges, **import_options(context))
+    (print_json if as_json else print_dataset)(dataset)
 
 
 def list_datasets(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
@@ -74,7 +83,7 @@ def show(name: Name, url: Url = None, token: Token = None, as_json: AsJson = Fal
     """Show a dataset, and what its import detected and did."""
     with Client(url, token) as client:
         dataset = client.dataset(name)
-    (print_json if as_json else _print_dataset)(dataset)
+    (print_json if as_json else print_dataset)(dataset)
 
 
 def remove(name: Name, url: Url = None, token: Token = None) -> None:
@@ -84,7 +93,7 @@ def remove(name: Name, url: Url = None, token: Token = None) -> None:
     say(f"Removed {name}")
 
 
-def _print_dataset(dataset: dict[str, Any]) -> None:
+def print_dataset(dataset: dict[str, Any]) -> None:
     report = dataset["report"]
     tidying = ("duplicates_merged", "loops_dropped", "isolated_nodes", "unlabelled_nodes")
     print_fields(
@@ -94,7 +103,7 @@ def _print_dataset(dataset: dict[str, Any]) -> None:
             "directed": "yes" if dataset["directed"] else "no",
             "splits": dataset["splits"] or "drawn for each trial",
             "class sizes": _some([f"{name}: {size:,}" for name, size in report["class_sizes"].items()]),
-            "homophily": None if report["homophily"] is None else f"{report['homophily']:.3f}",
+            **{it.replace("_", " "): f"{report[it]:.3f}" for it in _MEASURES if report.get(it) is not None},
             **{count.replace("_", " "): f"{report[count]:,}" for count in tidying},
             "columns": _some([f"{role}: {column}" for role, column in report["columns"].items()]),
             "feature columns": _some(report["feature_columns"]),

@@ -20,6 +20,7 @@ from gatlab.commands.options import (
     Url,
     figure_formats,
 )
+from gatlab.display.progress import time_left
 from gatlab.display.terminal import console, duration, note, print_fields, print_json, print_table, say
 from gatlab.job import Job
 from gatlab.transport import Record
@@ -47,7 +48,7 @@ def jobs(
         print_table(
             ["job", "status", "trials", "created", "owner", "name"],
             (
-                (job["id"], job["status"], _trials(job), _time(job["created_at"]), job["owner"], job["name"])
+                (job["id"], _status(job), _trials(job), _time(job["created_at"]), job["owner"], job["name"])
                 for job in records
             ),
         )
@@ -75,7 +76,7 @@ def show(
                 "tags": ", ".join(record["tags"]) or None,
                 "kind": record["kind"],
                 "owner": record["owner"],
-                "status": job.status,
+                "status": _status(record),
                 "waiting": record["waiting"],
                 "error": error or None,
                 "trials": _trials(record),
@@ -95,7 +96,12 @@ def print_job_results(job: Job, metrics: Sequence[str]) -> None:
     # The table of metrics loads numpy, which the other commands start faster without.
     from gatlab.display.results_table import print_results
 
-    print_results(job.iter_results(), metrics, job.spec.get("metric"))
+    if "report" in job.record["links"] and not metrics:
+        from gatlab.display.report import print_report
+
+        print_report(dict(job.report()))
+    else:
+        print_results(job.iter_results(), metrics, job.spec.get("metric"))
     for warning in job.record["provenance"].get("warnings", ()):
         note(warning)
 
@@ -171,9 +177,9 @@ def workers(as_json: AsJson = False, url: Url = None, token: Token = None) -> No
 
 def full_record(job: Job) -> Record:
     """The API's job, with all its results so far in one page."""
-    return job.record | {
-        "results": {"rows": job.results(), "next": None, "complete": job.status == "succeeded"}
-    }
+    results = {"rows": job.results(), "next": None, "complete": job.status == "succeeded"}
+    report = {"report": dict(job.report())} if "report" in job.record["links"] else {}
+    return job.record | {"results": results} | report
 
 
 def save_and_tell(job: Job, folder: Path | None, formats: Sequence[str], *, quiet: bool) -> Path:
@@ -183,7 +189,13 @@ def save_and_tell(job: Job, folder: Path | None, formats: Sequence[str], *, quie
         folder = job.save(folder, formats=formats)
     if not quiet:
         say(f"{what} are in {folder}")
+        if "report" in job.record["links"]:
+            say(f"The report is {folder / 'report.html'}")
     return folder
+
+
+def _status(job: Record) -> str:
+    return ", ".join(filter(None, [job["status"], time_left(job)]))
 
 
 def _trials(job: Record) -> str:

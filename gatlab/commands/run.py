@@ -1,7 +1,7 @@
 """`gatlab run`, `wait` and `retry`: following a job to its results."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,18 +26,21 @@ from gatlab.commands.specs import ChosenSpec, PresetName, Settings, SpecPath
 from gatlab.display.terminal import note, print_json, say
 from gatlab.errors import ExitCode, JobError
 from gatlab.job import Job
+from gatlab.transport import Record
 
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait for it.")]
 
 
 @dataclass(frozen=True)
-class _Output:
+class Output:
     """What the user wants of a finished job."""
 
     folder: Path | None
     formats: Sequence[str]
     metrics: Sequence[str]
     as_json: bool
+    record: Callable[[Job], Record] = full_record
+    """What to print as JSON."""
 
     def __post_init__(self) -> None:
         # A folder that cannot be made is better found before the job than after it.
@@ -60,11 +63,11 @@ def run(
 ) -> None:
     """Run a spec, print its results, and save them with the figures."""
     chosen = ChosenSpec(spec, preset, settings)
-    output = _Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
+    output = Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
     with Client(url, token) as client:
         with chosen.resolved(client) as resolved:
             job = client.submit(resolved)
-        (_leave if detach else _follow)(client, job, output)
+        (leave if detach else follow)(client, job, output)
 
 
 def wait(
@@ -78,9 +81,9 @@ def wait(
     token: Token = None,
 ) -> None:
     """Follow a job to its end, then print and save as `run` does."""
-    output = _Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
+    output = Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
     with Client(url, token) as client:
-        _follow(client, client.job(job_id), output)
+        follow(client, client.job(job_id), output)
 
 
 def retry(
@@ -95,12 +98,12 @@ def retry(
     token: Token = None,
 ) -> None:
     """Run what is left of a failed or cancelled job, as a new job."""
-    output = _Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
+    output = Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
     with Client(url, token) as client:
-        (_leave if detach else _follow)(client, client.job(job_id).retry(), output)
+        (leave if detach else follow)(client, client.job(job_id).retry(), output)
 
 
-def _leave(client: Client, job: Job, output: _Output) -> None:
+def leave(client: Client, job: Job, output: Output) -> None:
     if output.as_json:
         print_json(job.record)
     else:
@@ -109,7 +112,7 @@ def _leave(client: Client, job: Job, output: _Output) -> None:
         note(_how_to_return(client, job))
 
 
-def _follow(client: Client, job: Job, output: _Output) -> None:
+def follow(client: Client, job: Job, output: Output) -> None:
     try:
         note(f"Job {job.id}" + (f": {job.record['name']}" if job.record["name"] else ""))
         job.wait()
@@ -117,13 +120,13 @@ def _follow(client: Client, job: Job, output: _Output) -> None:
         _offer_to_cancel(client, job)
     except JobError:
         if output.as_json:
-            print_json(full_record(job))
+            print_json(output.record(job))
         raise
     if not output.as_json:
         print_job_results(job, output.metrics)
     folder = save_and_tell(job, output.folder, output.formats, quiet=output.as_json)
     if output.as_json:
-        print_json(full_record(job) | {"folder": str(folder)})
+        print_json(output.record(job) | {"folder": str(folder)})
 
 
 def _offer_to_cancel(client: Client, job: Job) -> NoReturn:

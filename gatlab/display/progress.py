@@ -1,14 +1,14 @@
 """A job's progress: a bar in a terminal or a notebook, and occasional lines in a log."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 from rich.text import Text
 
-from gatlab.display.terminal import console, note, plain
+from gatlab.display.terminal import console, duration, note, plain
 from gatlab.transport import Record
 
 Show = Callable[[Record], None]
@@ -18,11 +18,21 @@ _BAR_WIDTH = 20
 _LINES_IN_A_LOG = 5
 
 
-def progress_display() -> AbstractContextManager[Show]:
-    target = console(stderr=True)
-    if target.is_jupyter:
-        return _in_notebook()
-    return _in_terminal(target) if target.is_interactive else _in_log()
+@contextmanager
+def progress_display(findings: Callable[[], str]) -> Iterator[Show]:
+    """`findings` fetches a line on what is known so far. It is asked whenever more trials have finished."""
+    target, done, found = console(stderr=True), 0, ""
+    display = _in_terminal(target) if target.is_interactive else _in_log()
+
+    def show(job: Record) -> None:
+        nonlocal done, found
+        if job["progress"]["done"] != done:
+            done = job["progress"]["done"]
+            found = findings() if done < job["progress"]["total"] else ""
+        draw(job | {"remark": job["waiting"] or found})
+
+    with _in_notebook() if target.is_jupyter else display as draw:
+        yield show
 
 
 @contextmanager
@@ -33,7 +43,7 @@ def _in_terminal(target: Console) -> Iterator[Show]:
 
     def show(job: Record) -> None:
         bar.update(task, description=_count(job), completed=job["progress"]["fraction"])
-        live.update(Group(bar, Text(plain(job["waiting"]))) if job["waiting"] else bar, refresh=True)
+        live.update(Group(bar, Text(plain(job["remark"]))) if job["remark"] else bar, refresh=True)
 
     # Redirected, standard output would end up on standard error.
     with Live(console=target, redirect_stdout=False) as live:
@@ -63,7 +73,7 @@ def _in_log() -> Iterator[Show]:
 
     def show(job: Record) -> None:
         nonlocal logged
-        stage = (job["status"], job["waiting"], int(_LINES_IN_A_LOG * job["progress"]["fraction"]))
+        stage = (job["status"], job["remark"], int(_LINES_IN_A_LOG * job["progress"]["fraction"]))
         if stage != logged:
             note(_state(job))
         logged = stage
@@ -76,4 +86,11 @@ def _count(job: Record) -> str:
 
 
 def _state(job: Record) -> str:
-    return plain(f"{_count(job)}: {job['waiting']}" if job["waiting"] else _count(job))
+    state = ", ".join(filter(None, [_count(job), time_left(job)]))
+    return plain(f"{state}: {job['remark']}" if job["remark"] else state)
+
+
+def time_left(job: Record) -> str | None:
+    """A server of release 0.1.0 does not say."""
+    seconds = job["progress"].get("seconds_left")
+    return None if seconds is None else f"about {duration(seconds)} left"

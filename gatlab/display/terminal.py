@@ -34,9 +34,9 @@ def say(line: object = "", *, style: str = "") -> None:
     console().print(Text(plain(line), style), soft_wrap=True)
 
 
-def say_wrapped(sentence: str) -> None:
+def say_wrapped(sentence: str, *, style: str = "dim") -> None:
     """Prints a remark on a result, broken between words to fit the terminal."""
-    console().print(Text(plain(sentence), "dim"))
+    console().print(Text(plain(sentence), style))
 
 
 def note(line: object, *, style: str = "") -> None:

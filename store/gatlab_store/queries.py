@@ -82,6 +82,9 @@ class JobRecord:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    estimated_seconds: float
+    inherited: int | None
+    """The trials that an unfinished retry started with."""
     under_way: float | None
     """The work, in trials, that has been done on those that are not yet finished."""
     has_worker: bool | None
@@ -92,6 +95,10 @@ class JobRecord:
     @property
     def is_final(self) -> bool:
         return self.status in FINAL
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.kind == "diagnose" or bool(self.spec.get("tune"))
 
 
 class KeptKey(NamedTuple):
@@ -147,12 +154,14 @@ def _select_jobs() -> Select[Any]:
         workers.c.expires_at >= now(),
         or_(jobs.c.device_class.is_(None), jobs.c.device_class == workers.c.device_class),
     )
-    unfinished = jobs.c.finished_at.is_(None)
+    unfinished, retried = jobs.c.finished_at.is_(None), jobs.alias()
+    inherited = select(retried.c.done).where(retried.c.id == jobs.c.retry_of).scalar_subquery()
     return select(
         *(column for column in jobs.c if column.name in JobRecord.__annotations__),
         case(
             (unfinished, running.scalar_subquery() + cast(jobs.c.partial, Double) / jobs.c.candidates)
         ).label("under_way"),
+        case((unfinished, inherited)).label("inherited"),
         case((unfinished, has_worker)).label("has_worker"),
         HAS_ANY,
     )

@@ -102,7 +102,7 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
         plan = Plan.load(claim.spec)
         if claim.stage == "summary":
             return _patiently(lambda: _summarise(claim, plan, database))
-        if plan.kind == "train":
+        if plan.trains:
             _load_training(setup.device)
         reporter = _Reporter(worker)
         runtime = Runtime(

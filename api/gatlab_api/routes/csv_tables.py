@@ -91,7 +91,7 @@ def trial_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterato
 
 
 def candidate_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterator[Line]:
-    paths = list(job.spec["tune"])
+    paths = list(job.spec.get("tune") or Plan.load(job.spec).tuned_paths)
     yield "point", "trial", "model", *map(text, paths), "validation", "chosen"
     for record in trial_records(database, job.id):
         for model, found in record["models"].items():

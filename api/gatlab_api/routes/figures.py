@@ -1,7 +1,7 @@
 """A job's figures, drawn on request from the rows that it has so far."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -12,8 +12,10 @@ from pydantic import BaseModel
 from gatcore.experiments.plan import Plan
 from gatcore.figures import FigureRow, Format, UnknownFigureError, list_figures, render
 from gatcore.figures.grid import Grid
+from gatcore.studies.diagnose import figures as report_figures
 from gatlab_api.http.dependencies import DatabaseDep, JobDep
 from gatlab_api.http.problems import Problem, problems
+from gatlab_api.routes.reports import job_report
 from gatlab_api.routes.schemas import Next
 from gatlab_store.database import Database
 from gatlab_store.queries import JobRecord, RowKind, keyed_rows, row_page
@@ -51,9 +53,23 @@ def sampled_rows(database: Database, job: JobRecord, kind: RowKind) -> Iterator[
 
 
 def job_figures(database: Database, job: JobRecord) -> list[FigureRow]:
+    if report := job_report(database, job):
+        return report_figures.list_figures(report)
     return list_figures(
         job.spec, sampled_rows(database, job, "results"), sampled_rows(database, job, "attention")
     )
+
+
+async def drawn(drawing: Callable[[], bytes]) -> bytes:
+    return await asyncio.wrap_future(_drawing_thread.submit(drawing))
+
+
+def _draw(database: Database, job: JobRecord, name: str, format: Format) -> bytes:
+    if report := job_report(database, job):
+        return report_figures.render(name, format, report)
+    rows = job_rows(database, job, "results"), job_rows(database, job, "attention")
+    sample = sampled_rows(database, job, "results"), sampled_rows(database, job, "attention")
+    return render(name, format, job.spec, *rows, listed_from=sample)
 
 
 @router.get("/jobs/{job_id}/figures", responses=problems(404))
@@ -69,11 +85,8 @@ def list_job_figures(job: JobDep, database: DatabaseDep) -> FiguresPage:
 )
 async def get_figure(job: JobDep, name: str, format: Format, database: DatabaseDep) -> Response:
     """While the job runs, the figure shows the trials finished so far and says so."""
-    rows = job_rows(database, job, "results"), job_rows(database, job, "attention")
-    sample = sampled_rows(database, job, "results"), sampled_rows(database, job, "attention")
-    drawing = partial(render, name, format, job.spec, *rows, listed_from=sample)
     try:
-        content = await asyncio.wrap_future(_drawing_thread.submit(drawing))
+        content = await drawn(partial(_draw, database, job, name, format))
     except UnknownFigureError as error:
         raise Problem(404, str(error)) from None
     headers = {

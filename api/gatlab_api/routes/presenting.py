@@ -1,5 +1,6 @@
 """From stored records to the bodies that the API shows."""
 
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,6 +11,8 @@ from gatlab_store.queries import FIRST_ROW, PAGE_ROWS, JobRecord, RowKey, RowKin
 from gatlab_store.queue.needs import Need
 
 _KEPT_AT = {"edges": "edges.csv", "predictions": "predictions.csv", "weights": "weights"}
+_PRIOR = 0.01
+"""The estimate counts as this share of measured work, so it sets the pace until there is some to measure."""
 _NO_WORKER = {
     None: "no live worker: start one with `gatlab worker`",
     "cpu": "no live CPU worker: start one with `gatlab worker`",
@@ -33,9 +36,7 @@ def present_job(job: JobRecord, results: ResultsPage | None = None) -> Job:
         owner=job.owner,
         status=job.status,
         waiting=_waiting(job),
-        progress=Progress(
-            done=job.done, total=job.total, fraction=min((job.done + (job.under_way or 0)) / job.total, 1)
-        ),
+        progress=_progress(job),
         spec=job.spec,
         created_at=job.created_at,
         started_at=job.started_at,
@@ -66,6 +67,15 @@ def address(path: str, **query: object) -> str:
     return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
 
 
+def _progress(job: JobRecord) -> Progress:
+    fraction, left = min((job.done + (job.under_way or 0)) / job.total, 1), None
+    if job.status == "running" and job.started_at and not _waiting(job):
+        elapsed = max((datetime.now(UTC) - job.started_at).total_seconds(), 0)
+        gained = max(fraction - (job.inherited or 0) / job.total, 0)
+        left = (1 - fraction) * (elapsed + _PRIOR * job.estimated_seconds) / (gained + _PRIOR)
+    return Progress(done=job.done, total=job.total, fraction=fraction, seconds_left=left)
+
+
 def _waiting(job: JobRecord) -> str | None:
     if job.is_final:
         return None
@@ -91,7 +101,9 @@ def _lack(need: Need) -> str:
 
 def _links(job: JobRecord) -> dict[str, str]:
     routes = ["results", "attention", "figures", "results.csv", "trials.csv"]
-    if job.spec.get("tune"):
+    if job.kind == "diagnose":
+        routes += ["report", "report.html"]
+    if job.is_tuned:
         routes.append("candidates.csv")
     routes += [route for kind, route in _KEPT_AT.items() if kind in job.spec["keep"]]
     if not job.is_final:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
+from gatcore.experiments.kinds import KINDS
 from gatcore.results.records import KeptKind
 from gatcore.specs.validation import unknown
 from gatlab_api.http.dependencies import DatabaseDep, JobDep, PageSize
@@ -66,7 +67,7 @@ def get_trials_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Resp
 @router.get("/candidates.csv", **_file_of("text/csv"))
 def get_candidates_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
     """One line for each candidate of each tuned model in each finished trial. The spec must have `tune`."""
-    if not job.spec.get("tune"):
+    if not job.is_tuned:
         raise Problem(404, "this job tuned nothing: its spec has no `tune`")
     return _csv(database, job, "candidates", tables.candidate_lines(database, job, tables.text_writer(raw)))
 
@@ -123,9 +124,11 @@ def _kept(
     database: Database, job: JobRecord, kind: KeptKind, point: int | None, model: str | None
 ) -> list[KeptKey]:
     """The stored outputs that pass the filters, in sweep order."""
-    names = [entry["name"] for entry in job.spec["models"]]
+    if kind not in KINDS[job.kind].keeps:
+        raise Problem(404, f"this job kept no {kind}, and no job of kind {job.kind!r} does")
     if kind not in job.spec["keep"]:
         raise Problem(404, f'this job kept no {kind}: add "keep": ["{kind}"] to its spec and run it again')
+    names = [entry["name"] for entry in job.spec["models"]]
     if model is not None and model not in names:
         raise Problem(404, unknown("model", model, names))
     if point is not None and point >= job.points:

@@ -37,6 +37,9 @@ class Progress(BaseModel):
     done: int = Field(description="Finished trials, over all points.")
     total: int
     fraction: float = Field(description="From 0 to 1. It also counts the work of trials that are under way.")
+    seconds_left: float | None = Field(
+        description="At the pace so far. Null unless the job is being worked on."
+    )
 
 
 class Provenance(BaseModel):

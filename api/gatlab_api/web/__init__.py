@@ -1,14 +1,15 @@
 """The web page. These routes only draw; whatever changes something, the page asks of the API."""
 
-from pathlib import Path
-
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
 from gatlab_api.http.problems import Problem
-from gatlab_api.web import pages, sign_in
+from gatlab_api.web import pages, report, sign_in
+from gatlab_api.web.rendering import STATIC
 
-_STATIC_FILES = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
+__all__ = ["report", "router"]
+
+_STATIC_FILES = {file.name: file for file in STATIC.iterdir()}
 
 router = APIRouter(include_in_schema=False)
 router.include_router(sign_in.router)

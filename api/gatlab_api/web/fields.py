@@ -22,7 +22,19 @@ Path = tuple[str | int, ...]
 Syntax = Literal["text", "words", "value", "values"]
 """How the page reads what is typed: as it stands or as JSON, and as one item or a comma-separated list."""
 
-TOP_FIELDS = ["name", "tags", "kind", "trials", "seed", "baseline", "metric", "device", "keep"]
+TOP_FIELDS = [
+    "name",
+    "tags",
+    "kind",
+    "recipe",
+    "effort",
+    "trials",
+    "seed",
+    "baseline",
+    "metric",
+    "device",
+    "keep",
+]
 _SET_BY = {"sweep": "swept", "tune": "tuned"}
 
 
@@ -69,7 +81,9 @@ class Form:
 
     def __init__(self, spec: Mapping[str, Any]) -> None:
         kind = KINDS.get(str(spec.get("kind")), KINDS["ansatz"])
-        groups = ["sweep", *["tune"] * (kind.trains or bool(spec.get("tune")))]
+        # What the kind does not take is shown only if the spec has it, so that it can be emptied.
+        hidden = {name for name in kind.foreign_fields if not spec.get(name)}
+        groups = [name for name in ("sweep", "tune") if name not in hidden]
         self._axes = {path: group for group in groups for path in _mapping(spec.get(group))}
         self._sweepable: list[str] = []
         self._metrics: list[Metric] = list(METRICS.values())
@@ -78,14 +92,11 @@ class Form:
         self.models = [self._model(index, entry, kind) for index, entry in enumerate(models)]
         ranking = {"type": "string", "enum": [metric.name for metric in self._metrics if metric.better]}
         top = {**_properties(Spec), "metric": _properties(Spec)["metric"] | {"anyOf": [ranking]}}
-        self.top = [_field((name,), spec.get(name), top[name]) for name in TOP_FIELDS]
-        if kind.trains or "recipe" in spec:
-            self.top.insert(
-                TOP_FIELDS.index("kind") + 1, _field(("recipe",), spec.get("recipe"), top["recipe"])
-            )
+        self.top = [_field((name,), spec.get(name), top[name]) for name in TOP_FIELDS if name not in hidden]
+        self.shows_models = "models" not in hidden
         self.model_types = list(kind.models)
         self.settings = None
-        if kind.settings:
+        if kind.settings and kind.settings[0] not in hidden:
             name, section = kind.settings
             fields = self._fields((name,), name, _mapping(spec.get(name)), section)
             self.settings = FieldGroup((name,), name.capitalize(), list(fields))

@@ -3,8 +3,6 @@
 import json
 from datetime import UTC, datetime
 
-from gatlab_api.routes.schemas import Job
-
 _UNITS = [("d", 86_400), ("h", 3_600), ("min", 60)]
 
 
@@ -22,12 +20,6 @@ def seconds_between(start: datetime, end: datetime | None = None) -> float:
 def ago(moment: datetime) -> str:
     seconds = seconds_between(moment)
     return "just now" if seconds < 90 else f"{duration(seconds)} ago"
-
-
-def seconds_left(job: Job, elapsed: float, reused: float = 0) -> float | None:
-    """At the pace so far. `reused` is the share of a retried job that was done before it started."""
-    gained = job.progress.fraction - reused
-    return elapsed * (1 - job.progress.fraction) / gained if gained > 0 and not job.waiting else None
 
 
 def setting(value: object) -> str:

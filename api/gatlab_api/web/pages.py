@@ -12,8 +12,9 @@ from gatlab_api.http.dependencies import DatabaseDep
 from gatlab_api.routes.datasets import present_dataset
 from gatlab_api.routes.figures import job_figures
 from gatlab_api.routes.presenting import address, present_job
+from gatlab_api.routes.reports import job_report
 from gatlab_api.web.fields import Form
-from gatlab_api.web.formats import seconds_between, seconds_left
+from gatlab_api.web.formats import seconds_between
 from gatlab_api.web.rendering import page
 from gatlab_api.web.sign_in import require_sign_in
 from gatlab_api.web.table import ResultsTable
@@ -100,13 +101,12 @@ def job_page(request: Request, database: DatabaseDep, job_id: str) -> Response:
     job = present_job(record)
     rows = queries.row_page(database, job.id, "results", limit=TABLE_ROWS)
     elapsed = seconds_between(job.started_at, job.finished_at) if job.started_at else None
-    retried = _find_job(database, job.retry_of) if job.retry_of else None
     return page(
         request,
         "job.html",
         job=job,
         elapsed=elapsed,
-        left=elapsed and seconds_left(job, elapsed, retried.done / retried.total if retried else 0),
+        report=job_report(database, record),
         figures=job_figures(database, record),
         table=ResultsTable(rows.rows, Plan.load(job.spec)),
         table_is_cut=rows.next is not None,

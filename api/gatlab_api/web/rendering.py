@@ -1,16 +1,22 @@
 """Templates, and the headers that keep a page to its own origin."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import yaml
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gatcore.results.wording import number_text
+from gatcore.studies.diagnose import sentences, tables
 from gatlab_api.routes.presenting import address
 from gatlab_api.service import service_of
 from gatlab_api.web import formats
+
+STATIC = Path(__file__).parent / "static"
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -21,15 +27,15 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 
-_templates = Environment(
+templates = Environment(
     loader=PackageLoader("gatlab_api.web"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["address"] = address
-_templates.filters |= {
+templates.globals["address"] = address
+templates.filters |= {
     "ago": formats.ago,
     "grouped": "{:,}".format,
     "duration": formats.duration,
@@ -37,6 +43,11 @@ _templates.filters |= {
     "number": number_text,
     "setting": formats.setting,
     "segment": lambda text: quote(text, safe=""),
+    "yaml": partial(yaml.safe_dump, sort_keys=False, default_flow_style=None, allow_unicode=True),
+    "points": sentences.points,
+    "interval": sentences.interval,
+    "family_table": tables.family_table,
+    "band_tables": tables.band_tables,
 }
 
 
@@ -46,4 +57,4 @@ def page(request: Request, template: str, status: int = 200, **context: Any) -> 
         "needs_tokens": service_of(request).needs_tokens,
         "path": request.url.path,
     }
-    return HTMLResponse(_templates.get_template(template).render(frame | context), status, _HEADERS)
+    return HTMLResponse(templates.get_template(template).render(frame | context), status, _HEADERS)

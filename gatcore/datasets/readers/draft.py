@@ -12,6 +12,7 @@ from gatcore.datasets.dataset import Dataset
 from gatcore.datasets.readers.labels import Labels
 from gatcore.datasets.report import Report
 from gatcore.graphs import CsrGraph
+from gatcore.graphs.homophily import measure_homophily
 
 
 @dataclass
@@ -88,14 +89,10 @@ def _smaller_form(features: Any) -> Any:
 
 
 def _describe(dataset: Dataset, report: Report) -> None:
-    in_degrees = np.diff(dataset.graph.indptr)
-    connected = in_degrees > 0
+    connected = np.diff(dataset.graph.indptr) > 0
     connected[dataset.graph.indices] = True
     report.isolated_nodes = int(np.count_nonzero(~connected))
     report.unlabelled_nodes = int(np.count_nonzero(dataset.labels < 0))
     report.class_sizes = dict(zip(dataset.class_names, dataset.facts.class_sizes, strict=True))
-
-    at_target, at_source = np.repeat(dataset.labels, in_degrees), dataset.labels[dataset.graph.indices]
-    labelled = (at_target >= 0) & (at_source >= 0)
-    if labelled.any():
-        report.homophily = int(np.count_nonzero(labelled & (at_target == at_source))) / int(labelled.sum())
+    measured = measure_homophily(dataset.graph, dataset.labels)
+    report.homophily, report.adjusted_homophily, report.label_informativeness = measured

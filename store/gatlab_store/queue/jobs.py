@@ -61,7 +61,7 @@ def submit(
     """Stores a job with its shards and returns its id, or that of the job which the key first made."""
     seconds = [cost.total_seconds(plan.device, plan.trials) / plan.trials for cost in costs]
     repeats = all(cost.distinct_trials and cost.distinct_trials < plan.trials for cost in costs)
-    slow_training = plan.kind == "train" and len(plan.entries) > 1 and min(seconds) > LONGEST_SECONDS
+    slow_training = plan.trains and len(plan.entries) > 1 and min(seconds) > LONGEST_SECONDS
     with database.write() as connection:
         _lock_owner(connection, owner)
         if idempotency and (earlier := _earlier_job(connection, owner, idempotency)):

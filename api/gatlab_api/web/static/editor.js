@@ -148,7 +148,10 @@ fields.addEventListener("input", ({ target }) => {
   // Unclear numbers stay as they were typed, so that the spec never holds a guess.
   const read = READERS[commaFault(target.value, syntax) ? "text" : syntax];
   write(JSON.parse(path), target.value.trim() || syntax === "values" ? read(target.value) : undefined);
-  if (target.id === "/kind") write(["recipe"], target.value === "train" ? editor.dataset.recipe : undefined);
+  if (target.id === "/kind") {
+    write(["recipe"], target.value === "train" ? editor.dataset.recipe : undefined);
+    write(["effort"], undefined);
+  }
   if (["/kind", "/data/source"].includes(target.id) || target.id.endsWith("/fixed")) redrawSoon(0);
   else checkSoon(PAUSE_MS);
 });

@@ -1,6 +1,6 @@
 // What every page shares: parts that keep themselves fresh, and forms that call the API.
 
-import { call, showErrors } from "./api.js";
+import { call, post, showErrors } from "./api.js";
 
 const REFRESH_MS = 1000;
 const WIDE_FIGURE_PX = 900;
@@ -68,15 +68,17 @@ async function keepFresh() {
 setTimeout(keepFresh, REFRESH_MS);
 
 // <form data-call="METHOD" action="API route" data-then="page"> where the page may name fields of the answer: {id}.
+// It sends its data-json if it has that, and otherwise its inputs.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
-  const { call: method, confirm: question, then: page } = form.dataset;
+  const { call: method, confirm: question, json, then: page } = form.dataset;
   if (!method) return;
   event.preventDefault();
   if (question && !confirm(question)) return;
   button.disabled = true;
   try {
-    const response = await call(form.getAttribute("action"), { method, body: form.querySelector("input") && new FormData(form) });
+    const route = form.getAttribute("action");
+    const response = await (json ? post(route, json) : call(route, { method, body: form.querySelector("input") && new FormData(form) }));
     const answer = response.status === 204 ? {} : await response.json();
     location.assign(page.replace(/{(\w+)}/, (_, field) => encodeURIComponent(answer[field])));
   } catch (error) {

@@ -1,0 +1,61 @@
+"""`gatlab diagnose`: from a graph's files to the verdicts, with no spec to write."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gatlab.client import Client
+from gatlab.commands import dataset
+from gatlab.commands.options import AsJson, Out, Token, Url
+from gatlab.commands.run import Detach, Output, follow, leave
+from gatlab.saving import FigureFormat
+
+
+class Effort(StrEnum):
+    QUICK = "quick"
+    STANDARD = "standard"
+    THOROUGH = "thorough"
+
+
+def diagnose(
+    context: typer.Context,
+    graph: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE|NAME]", help="A graph's file, or a stored or public graph's name."),
+    ] = None,
+    nodes: dataset.Nodes = None,
+    edges: dataset.Edges = None,
+    effort: Annotated[Effort, typer.Option(help="How many networks and trials to run.")] = Effort.STANDARD,
+    name: Annotated[str | None, typer.Option(help="What to call the imported dataset.")] = None,
+    directed: dataset.Directed = False,
+    id_column: dataset.IdColumn = None,
+    label_column: dataset.LabelColumn = None,
+    split_column: dataset.SplitColumn = None,
+    feature_columns: dataset.FeatureColumns = None,
+    source_column: dataset.SourceColumn = None,
+    target_column: dataset.TargetColumn = None,
+    trials: Annotated[int | None, typer.Option(help="By default, 3, 5 or 10, by the effort.")] = None,
+    seed: Annotated[int, typer.Option(help="Decides the splits and the first weights.")] = 0,
+    out: Out = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Will attention help on this graph? Prints the answer, and saves it as report.html."""
+    output = Output(out, [FigureFormat.PNG], (), as_json, lambda job: {**job.report(), "job": job.id})
+    with Client(url, token) as client:
+        options = dataset.import_options(context)
+        spec = client.diagnosis_spec(
+            graph, nodes=nodes, edges=edges, name=name, effort=effort, trials=trials, seed=seed, **options
+        )
+        job = client.submit(spec)
+        if not (as_json or detach):
+            # A misread column is better seen now than after the wait.
+            dataset.print_dataset(client.dataset(spec["data"]["name"]))
+        (leave if detach else follow)(client, job, output)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(diagnose)

@@ -1,0 +1,43 @@
+"""A diagnosis in a terminal."""
+
+from typing import cast
+
+import yaml
+
+from gatcore.studies.diagnose import Report
+from gatcore.studies.diagnose.sentences import gain_text
+from gatcore.studies.diagnose.tables import band_tables, family_table
+from gatlab.display.terminal import print_table, say, say_wrapped
+from gatlab.transport import Record
+
+_STYLES = {"helps": "bold green", "hurts": "bold red", "no_evidence": "bold"}
+
+
+def print_report(record: Record) -> None:
+    report = cast(Report, record)
+    if not report["complete"]:
+        say()
+        say_wrapped(f"Provisional. {report['summary']}", style="yellow")
+    for it in report["questions"].values():
+        say()
+        say_wrapped(f"{it['question']} {it['answer']}: {gain_text(it)}", style=_STYLES[it["verdict"]])
+        say_wrapped(it["explanation"], style="")
+    _section("Take care", report["warnings"])
+    _section("Why", report["why"])
+    for table in [family_table(report), *band_tables(report)]:
+        if table.rows:
+            say()
+            print_table(*table)
+    if advice := report["advice"]:
+        _section("What to do", [f"{advice['text']} This spec trains it:"])
+        for line in yaml.safe_dump(advice["spec"], sort_keys=False, default_flow_style=None).splitlines():
+            say(f"    {line}")
+    _section("Method", report["notes"], style="dim")
+
+
+def _section(title: str, paragraphs: list[str], style: str = "") -> None:
+    if paragraphs:
+        say()
+        say(title, style="bold")
+    for paragraph in paragraphs:
+        say_wrapped(f"- {paragraph}" if paragraphs[1:] else paragraph, style=style)
