@@ -11,6 +11,7 @@ theme:
 
 nav:
   - Home: index.md
+  - Will attention help?: diagnosis.md
   - Tutorial: tutorial.md
   - Guides:
       - Specs: specs.md
@@ -47,6 +48,7 @@ nav:
       - Training: benchmarks/training.md
       - Published tables: benchmarks/published.md
       - Calibration of intervals: benchmarks/calibration.md
+      - Diagnosis: benchmarks/diagnosis.md
       - The self-check: benchmarks/self-check.md
       - The service: benchmarks/service.md
       - Faults and workers: benchmarks/faults.md

@@ -86,7 +86,7 @@ PUBLIC = [
 ]
 
 
-def _diagnose(folder: Path, case: Case) -> Report:
+def diagnose_case(folder: Path, case: Case) -> Report:
     dataset, file = case.load(), folder / f"{case.name}.json"
     spec = {"kind": "diagnose", "data": {"source": "dataset", "name": "graph"}, "effort": case.effort}
     plan, _ = make_plan(spec, facts=lambda name: dataset.facts)
@@ -102,7 +102,7 @@ def _diagnose(folder: Path, case: Case) -> Report:
 
 def _reports(folder: Path, cases: Sequence[Case]) -> list[Report]:
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(partial(_diagnose, folder), cases))
+        return list(pool.map(partial(diagnose_case, folder), cases))
 
 
 def _power_rows(folder: Path) -> Iterator[list[object]]:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,18 @@ def values(rows, model, metric, statistic="mean"):
 
 def test_every_example_has_a_test():
     names = [file.stem.replace("-", "_") for file in EXAMPLES.iterdir() if file.is_file()]
-    assert [name for name in names if f"test_{name}" not in globals()] == []
+    untested = [name for name in names if f"test_{name}" not in globals()]
+    assert sorted(untested) == ["people", "ties"]  # `make_people` writes them.
+
+
+def test_make_people(service, tmp_path):
+    subprocess.run([sys.executable, shutil.copy(EXAMPLES / "make_people.py", tmp_path)], check=True)
+    files = {"nodes": "people.csv", "edges": "ties.csv"}
+    assert all((tmp_path / name).read_text() == (EXAMPLES / name).read_text() for name in files.values())
+    with Client(service.url) as lab:
+        spec = lab.diagnosis_spec(**{role: EXAMPLES / name for role, name in files.items()})
+        dataset = lab.dataset(lab.validate(spec)["spec"]["data"]["name"])
+    assert (dataset["nodes"], dataset["features"], dataset["classes"]) == (1500, 8, 2)
 
 
 def test_one_point(run):

@@ -70,7 +70,7 @@ class _Evidence:
                 for metric, value in (differences(model, rival) if rival else counted_metrics(model)).items():
                     if value is not None:
                         self._values[name, part, metric].append(value)
-                        if split:
+                        if split and self.point.data.shares_nodes:
                             self._shared_nodes(name, part, metric).add(value, split, model, rival)
 
     def statistics(self, model: str, part: str, state: State) -> dict[str, Statistic | None]:

@@ -215,6 +215,9 @@ class DiagnoseKind(TrainKind):
     def cost(self, point: Point, candidates: Sequence[Candidate], size: Size) -> Cost:
         return replace(super().cost(point, candidates, size), blame="/data")
 
+    def measures(self, metric: NodeMetric, data: Source) -> bool:
+        return metric.nodes != "scored"
+
 
 def _with_flag(model: type[Model], fixed: bool) -> type[Model]:
     """Adds the option `fixed`, which chose this class. A plug-in that has such an option keeps its own."""
