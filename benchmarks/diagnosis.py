@@ -57,7 +57,6 @@ ROWS: dict[str, list[World]] = {
     },
     "Topical, weaker": _topical(1.5, 1.0),
     "Homophilous, weaker": _homophilous(1.15, 0.7),
-    "Homophilous, faint": _homophilous(0.9, 0.55),
     "Topical, strong, n = 500": _topical(2, 1.3, 500),
     "Homophilous, strong, n = 500": _homophilous(1.5, 1.0, 500),
 }

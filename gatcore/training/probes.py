@@ -106,7 +106,7 @@ class Ceiling(GraphModel):
         return (self.t * (2 * own_class - 1) * (labels >= 0)).astype(np.float32), own_class
 
     def notes_for_readers(self, point: Point) -> list[str]:
-        return ["This model is told every label, even those of the test nodes. No real model could match it."]
+        return ["This model is told every label, even those of the test nodes. Never report it as a rival."]
 
 
 def _styled(model: type[Model], flattened: bool = False) -> type[Model]:

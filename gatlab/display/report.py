@@ -2,11 +2,9 @@
 
 from typing import cast
 
-import yaml
-
 from gatcore.studies.diagnose import Report
 from gatcore.studies.diagnose.sentences import gain_text
-from gatcore.studies.diagnose.tables import band_tables, family_table
+from gatcore.studies.diagnose.tables import band_tables, family_table, spec_text
 from gatlab.display.terminal import print_table, say, say_wrapped
 from gatlab.transport import Record
 
@@ -30,7 +28,7 @@ def print_report(record: Record) -> None:
             print_table(*table)
     if advice := report["advice"]:
         _section("What to do", [f"{advice['text']} This spec trains it:"])
-        for line in yaml.safe_dump(advice["spec"], sort_keys=False, default_flow_style=None).splitlines():
+        for line in spec_text(advice["spec"]).splitlines():
             say(f"    {line}")
     _section("Method", report["notes"], style="dim")
 

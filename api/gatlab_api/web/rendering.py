@@ -1,11 +1,9 @@
 """Templates, and the headers that keep a page to its own origin."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import yaml
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -43,7 +41,7 @@ templates.filters |= {
     "number": number_text,
     "setting": formats.setting,
     "segment": lambda text: quote(text, safe=""),
-    "yaml": partial(yaml.safe_dump, sort_keys=False, default_flow_style=None, allow_unicode=True),
+    "yaml": tables.spec_text,
     "points": sentences.points,
     "interval": sentences.interval,
     "family_table": tables.family_table,

@@ -67,15 +67,18 @@ def _mean(side: Side, metric: str) -> float | None:
 
 def _graph(plan: Plan, compared: Comparisons, facts: Callable[[str], DatasetFacts]) -> GraphFacts:
     data, surveys = plan.point(0).data, [trial["models"]["survey"] for trial in compared.records]
-    size = data.size(facts_of(data, facts))
+    dataset, perceptrons = facts_of(data, facts), compared.best_of(["mlp", "mlp_wide"])
+    size = data.size(dataset)
+    features = dataset.features if dataset else size.features
     return {
         "nodes": size.nodes,
         "labelled_nodes": round(sum(size.labelled_by_class)),
         "classes": size.classes,
+        "features": features,
         "homophily": _mean(surveys, "homophily"),
         "adjusted_homophily": _mean(surveys, "adjusted_homophily"),
         "label_informativeness": _mean(surveys, "label_informativeness"),
-        "feature_edge_auc": _mean(compared.best_of(["mlp", "mlp_wide"]), "feature_edge_auc"),
+        "feature_edge_auc": _mean(perceptrons, "feature_edge_auc") if features else None,
     }
 
 
@@ -143,8 +146,6 @@ def _method(
 ) -> Iterator[str]:
     data = plan.point(0).data
     dataset, records = facts_of(data, facts), compared.records
-    if dataset and not dataset.features:
-        yield "This graph has no features, so each node gets an indicator of its own as its input."
     if dataset and records:
         yield _splits(dataset, records, plan.spec["data"]["splits"])
     budget = sum(entry.model in FAMILIES["static"] for entry in plan.entries)

@@ -37,6 +37,7 @@ class GraphFacts(TypedDict):
     nodes: int
     labelled_nodes: int
     classes: int
+    features: int
     homophily: float | None
     adjusted_homophily: float | None
     label_informativeness: float | None

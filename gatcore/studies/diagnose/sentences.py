@@ -14,7 +14,7 @@ FAMILY_LABELS = {
 }
 # The question, its subject, and the two sides.
 _QUESTIONS = {
-    "graph": ("Does the graph help?", "the graph", "The best graph model", "the best that ignores the graph"),
+    "graph": ("Does the graph help?", "the graph", "The best graph model", "the features alone"),
     "attention": ("Does attention help?", "attention", "The best attention model", "plain convolution"),
     "dynamic": ("Is dynamic attention needed?", "dynamic attention", "Dynamic attention", "static attention"),
 }
@@ -62,8 +62,8 @@ def ask(name: str, findings: Mapping[str, Finding], measure: str) -> Question:
     size = f"{points(abs(finding['difference']), '')} points of {measure}"
     answer = {"helps": "Yes", "hurts": "No, it hurts", "no_evidence": "No evidence"}[finding["verdict"]]
     if finding["verdict"] == "no_evidence":
-        text = f"A gain of more than {points(finding['ci95'][1], '')} points over {rival} is ruled out. "
-        text += _what_could_settle(finding)
+        text = f"For the networks tried, a gain of more than {points(finding['ci95'][1], '')} points "
+        text += f"over {rival} is ruled out. {_what_could_settle(finding)}"
     else:
         text = f"{side} scores {size} {'above' if finding['verdict'] == 'helps' else 'below'} {rival}."
     earlier = list(_QUESTIONS)[: list(_QUESTIONS).index(name)]
@@ -142,6 +142,8 @@ def _labels_along_edges(report: Report, graph_helps: bool) -> Iterator[str]:
 
 
 def _features_on_edges(report: Report, attention_helps: bool) -> Iterator[str]:
+    if not report["graph"]["features"]:
+        yield "The graph has no features to tell a good edge from a bad one, so each node's input is its id."
     if (auc := report["graph"]["feature_edge_auc"]) is None:
         return
     how = "hardly" if auc < _BLIND_AUC else "partly" if auc < _PERFECT_AUC else "all but perfectly"

@@ -1,6 +1,8 @@
-"""A diagnosis's numbers as text, the same for the terminal and for the web."""
+"""A diagnosis's numbers and specs as text, the same for the terminal and for the web."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
 
 from gatcore.results.metrics import METRICS
 from gatcore.studies.diagnose.report import Band, Report
@@ -28,7 +30,9 @@ def family_table(report: Report) -> Table:
     if ceiling := report["ceiling"]:
         told = f"is told the labels; t = {ceiling['t']:g}"
         rows.append(["Ceiling", points(ceiling["score"], ""), "", told, ""])
-    return Table(["Family", METRICS[report["metric"]].label, "95% interval", "Its best", "Training"], rows)
+    return Table(
+        ["Family", METRICS[report["metric"]].label, "95% interval", "Its best", "Estimated time"], rows
+    )
 
 
 def band_tables(report: Report) -> list[Table]:
@@ -48,3 +52,7 @@ def band_tables(report: Report) -> list[Table]:
 def band_label(trait: str, band: Band) -> str:
     style = ",.0f" if trait == "degree" else ".0%"
     return "–".join(dict.fromkeys(format(end, style) for end in (band["low"], band["high"])))
+
+
+def spec_text(spec: dict[str, Any]) -> str:
+    return yaml.safe_dump(spec, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)

@@ -52,7 +52,7 @@ def test_the_saved_page_stands_alone_and_keeps_names_as_text(page, diagnosed):
     expect(page.locator("h1")).to_have_text("Will attention help on <b>nodes?")
     expect(page.locator(".verdicts h3")).to_have_text(QUESTIONS)
     expect(page.locator("body")).to_contain_text(
-        "The labels come from <u>kind. The features come from <script>x."
+        "The labels come from “<u>kind”. The features come from <script>x."
     )
     assert page.locator("script, u, i, link").count() == 0
     assert page.locator("img").evaluate_all("all => all.map(it => it.naturalWidth > 0)") == [True, True]

@@ -1,14 +1,16 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+from benchmarks.known_answers import World
 from gatcore.datasets import load_named
 from gatcore.graphs import CsrGraph
 from gatcore.graphs.false_edges import add_random_edges
-from gatcore.sources.dataset import scaled_features
+from gatcore.sources.dataset import DatasetSource, scaled_features
 from gatcore.sources.dictionary_lookup import draw_permutations
 from gatcore.training.batches import edge_index
 from tests.support.training import sample_of
@@ -87,3 +89,30 @@ def test_a_few_columns_are_standardised(shared_data):
     features = scaled_features(load_named("minesweeper"))
     assert features.mean(axis=0, dtype=float) == pytest.approx(0, abs=1e-5)
     assert features.std(axis=0, dtype=float) == pytest.approx(1, abs=1e-5)
+
+
+def test_per_column_scaling_keeps_a_measurement_from_drowning_the_categories():
+    categories, incomes = np.tile(np.eye(150) * 3, (2, 1)), np.linspace(2e4, 9e4, 300)[:, None]
+    features = sparse.csr_array(np.hstack([categories, incomes, 0 * incomes]), dtype=np.float32)
+    scaled = scaled_features(replace(World("unrelated", 300).draw(0), features=features), "per_column")
+    expected = np.hstack([categories / 3, (incomes - incomes.mean()) / incomes.std(), 0 * incomes])
+    np.testing.assert_allclose(scaled.toarray(), expected, atol=1e-6)
+    assert (scaled.dtype, scaled.nnz) == (np.float32, 600)
+
+
+@pytest.mark.parametrize(
+    ("splits", "parts", "is_given"),
+    [
+        ("given", [0, 2], True),
+        ("auto", [0, 2], False),
+        ("auto", [0, 1, 2], True),
+        ("drawn", [0, 1, 2], False),
+    ],
+)
+def test_a_datasets_own_split_can_be_set_aside(splits, parts, is_given):
+    dataset = replace(World("unrelated", 60).draw(0), splits=np.resize(np.int8(parts), (1, 60)))
+    source = DatasetSource(source="dataset", name="graph", splits=splits)
+    first, second = (source.draw(0, trial, lambda name: dataset) for trial in range(2))
+    assert np.array_equal(first.split.test, dataset.splits[0] == 2) == is_given
+    assert np.array_equal(first.split.test, second.split.test) == is_given == first.split_is_reused
+    assert source.size(dataset.facts).distinct_samples == (1 if splits == "given" else None)

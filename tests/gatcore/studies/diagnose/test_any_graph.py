@@ -65,7 +65,7 @@ def test_an_awkward_graph_gets_a_whole_report(run_briefly, data, metric, note):
     assert list(report["questions"]) == ["graph", "attention", "dynamic"]
     for found in report["questions"].values():
         assert found["ci95"][0] <= found["difference"] <= found["ci95"][1]
-    assert note in " ".join(report["notes"])
+    assert note in " ".join(report["why"] + report["notes"])
     assert len(family_table(report).rows) >= 4
     assert band_tables(report)
     make_plan(report["advice"]["spec"], facts=lambda name: data.facts)
