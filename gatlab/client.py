@@ -101,6 +101,7 @@ class Client:
         effort: str = "standard",
         trials: int | None = None,
         seed: int = 0,
+        splits: str | None = None,
         metric: str | None = None,
         device: str = "auto",
         **options: str | bool | Sequence[str] | None,
@@ -116,6 +117,7 @@ class Client:
             effort: `quick`, `standard` or `thorough`.
             trials: In place of the effort's own number.
             seed: Decides the splits and the first weights.
+            splits: `drawn` sets a dataset's own splits aside, and draws one for each trial.
             metric: `test_accuracy`, `test_balanced_accuracy` or `test_roc_auc`. By default, it follows
                 from the sizes of the classes.
             device: `auto`, `cpu` or `cuda`.
@@ -126,6 +128,8 @@ class Client:
         files = [Path(path) for path in (file, nodes, edges) if path]
         if (graph is None) != bool(nodes or edges):
             raise UsageError("give one graph: a file, a dataset's name, or the tables of nodes and edges")
+        if nodes and not edges:
+            raise UsageError("a table of nodes needs its table of edges too")
         if files:
             stem = "".join(filter(str.isprintable, files[0].name.partition(".")[0])).strip()[:100] or "graph"
             dataset = name or f"{stem}-{_digest(files, options)}"
@@ -136,6 +140,7 @@ class Client:
         elif options:
             raise UsageError(f"{', '.join(options)}: an option for reading files, but no file was given")
         data = graph if isinstance(graph, Mapping) else {"source": "dataset", "name": graph}
+        data = {**data, "splits": splits} if splits else data
         spec = {"kind": "diagnose", "name": name or data.get("name"), "data": data, "effort": effort}
         spec |= {"trials": trials, "seed": seed, "metric": metric, "device": device}
         return {field: value for field, value in spec.items() if value is not None}
@@ -334,7 +339,7 @@ class Client:
         return self._transport.post_slowly(path, content=body, headers=headers)
 
     def _resolved_models(self, spec: Record) -> list[Record]:
-        return list(self.validate(spec)["spec"].get("models", ()))
+        return list(self.validate(spec)["spec"]["models"])
 
     def _is_missing_file(self, text: str) -> bool:
         """No public graph has a dot or a slash in its name, but a stored one may."""

@@ -38,6 +38,8 @@ def _set(spec: Record, path: str, value: Any, models_of: ModelsOf) -> None:
     if not path.startswith("models."):
         _assign(spec, steps_of(path), value, path)
         return
+    if spec.get("kind") == "diagnose":
+        raise UsageError(f"cannot set {path}: a diagnosis chooses its own models")
     spec["models"] = spec.get("models") or [model["type"] for model in models_of(spec)]
     models = spec["models"] if isinstance(spec["models"], list) else []
     entries = [entry if isinstance(entry, dict) else {"type": entry} for entry in models]

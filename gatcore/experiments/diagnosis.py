@@ -54,7 +54,7 @@ def expand(spec: Spec, source: type[Source]) -> Spec:
     if metric not in _TRAINING_FOR:
         raise spec_error("/metric", unknown("metric for a diagnosis", metric, _TRAINING_FOR))
     if not 2 <= trials <= MOST_TRIALS:
-        raise spec_error("/trials", f"must be from 2 to {MOST_TRIALS}: one cannot show how the seed matters")
+        raise spec_error("/trials", f"must be from 2 to {MOST_TRIALS} in a diagnosis")
     models = [{"type": "survey"}, {"type": "majority"}, *_networks(budget.channels)]
     tune: dict[str, Any] = {"models.*.style": budget.styles}
     # The ceiling is told the labels of one graph, so it cannot train on batches of others.

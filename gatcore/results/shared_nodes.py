@@ -116,6 +116,12 @@ class SharedNodes:
             self._by_split[split["index"]] = self._by_split.get(split["index"], 0) + influence
         self._weight[paired.nodes] += paired.weights
 
+    def nodes_interval(self, mean: float) -> list[float | None]:
+        """A difference's interval if the tested nodes were all that is uncertain."""
+        trials = len(self._values)
+        variance = max(float(self._influence @ self._influence), self._trial_squares) / trials**2
+        return paired_interval(mean, variance, trials**2 / float(self._weight @ self._weight), self._reach())
+
     def least_margin(self) -> float:
         """The half-width that a difference's interval would keep, however many trials were added."""
         low, high = paired_interval(0, *self._of_nodes(self._spread()), self._reach())

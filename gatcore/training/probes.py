@@ -51,6 +51,7 @@ class Survey(Model):
 
     classifies_nodes = False
     reported_metrics = (
+        Metric("labelled_edges", "Directed edges between labelled nodes", plotted=False, whole_graph=True),
         Metric("homophily", "Edge homophily", 0, 1, plotted=False, whole_graph=True),
         Metric("adjusted_homophily", "Adjusted homophily", -1, 1, plotted=False, whole_graph=True),
         Metric("label_informativeness", "Label informativeness", 0, 1, plotted=False, whole_graph=True),
@@ -60,6 +61,8 @@ class Survey(Model):
         graph, labels, tested = trial.sample.stored_graph, trial.sample.labels, trial.sample.split.test
         traits = {"degree": np.diff(graph.indptr), "local_homophily": own_class_shares(graph, labels)}
         record = ModelRecord(metrics=measure_homophily(graph, labels)._asdict(), heads=[])
+        known = labels >= 0
+        record["metrics"]["labelled_edges"] = int(known[graph.indices][known.repeat(traits["degree"])].sum())
         record["traits"] = {name: outcomes.pack(it[tested].astype(np.float32)) for name, it in traits.items()}
         return Answer(None, record)
 

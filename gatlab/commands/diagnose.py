@@ -1,7 +1,8 @@
 """`gatlab diagnose`: from a graph's files to the verdicts, with no spec to write."""
 
+from contextlib import suppress
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +10,7 @@ from gatlab.client import Client
 from gatlab.commands import dataset
 from gatlab.commands.options import AsJson, Out, Token, Url
 from gatlab.commands.run import Detach, Output, follow, leave
+from gatlab.errors import ApiError
 from gatlab.saving import FigureFormat
 
 
@@ -37,6 +39,11 @@ def diagnose(
     target_column: dataset.TargetColumn = None,
     trials: Annotated[int | None, typer.Option(help="By default, 3, 5 or 10, by the effort.")] = None,
     seed: Annotated[int, typer.Option(help="Decides the splits and the first weights.")] = 0,
+    splits: Annotated[str | None, typer.Option(help="drawn sets the data's own splits aside.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="test_accuracy, test_balanced_accuracy or test_roc_auc.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     out: Out = None,
     detach: Detach = False,
     as_json: AsJson = False,
@@ -46,15 +53,14 @@ def diagnose(
     """Will attention help on this graph? Prints the answer, and saves it as report.html."""
     output = Output(out, [FigureFormat.PNG], (), as_json, lambda job: {**job.report(), "job": job.id})
     with Client(url, token) as client:
-        options = dataset.import_options(context)
-        spec = client.diagnosis_spec(
-            graph, nodes=nodes, edges=edges, name=name, effort=effort, trials=trials, seed=seed, **options
-        )
-        job = client.submit(spec)
+        design = {"trials": trials, "seed": seed, "splits": splits, "metric": metric, "device": device}
+        options: dict[str, Any] = design | dataset.import_options(context)
+        spec = client.diagnosis_spec(graph, nodes=nodes, edges=edges, name=name, effort=effort, **options)
         if not (as_json or detach):
-            # A misread column is better seen now than after the wait.
-            dataset.print_dataset(client.dataset(spec["data"]["name"]))
-        (leave if detach else follow)(client, job, output)
+            # A misread column is better seen now than after the wait, and may explain a refusal.
+            with suppress(ApiError):  # A public graph is imported only once a spec names it.
+                dataset.print_dataset(client.dataset(spec["data"]["name"]))
+        (leave if detach else follow)(client, client.submit(spec), output)
 
 
 def register(app: typer.Typer) -> None:

@@ -25,9 +25,11 @@ def print_report(record: Record) -> None:
     for table in [family_table(report), *band_tables(report)]:
         if table.rows:
             say()
-            print_table(*table)
+            print_table(table.header, table.rows)
+        if table.rows and table.caption:
+            say_wrapped(table.caption)
     if advice := report["advice"]:
-        _section("What to do", [f"{advice['text']} This spec trains it:"])
+        _section("What to do", [f"{advice['text']} This spec runs it:"])
         for line in spec_text(advice["spec"]).splitlines():
             say(f"    {line}")
     _section("Method", report["notes"], style="dim")

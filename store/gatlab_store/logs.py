@@ -10,7 +10,7 @@ from gatlab_store.settings import Settings
 # Whatever else a record holds came through `extra`, such as the job's id.
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(\bpassword=)[^&\s]+")
-_CHATTY_LIBRARIES = ("alembic", "celery", "httpx", "kombu", "matplotlib", "numba", "psycopg")
+_CHATTY_LIBRARIES = ("fontTools", "alembic", "celery", "httpx", "kombu", "matplotlib", "numba", "psycopg")
 
 
 def configure_logging(settings: Settings) -> None:

@@ -2,17 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from gatcore.cost import Cost
-from gatcore.datasets.dataset import DatasetFacts
-from gatcore.experiments import assessment
 from gatcore.experiments.contenders import Candidate
 from gatcore.experiments.diagnosis import FAMILIES
-from gatcore.experiments.kinds import KINDS
 from gatcore.experiments.plan import Plan
 from gatcore.results.records import TrialRecord
 from gatcore.studies.diagnose.report import Finding
@@ -27,14 +22,14 @@ def advised_family(findings: Mapping[str, Finding]) -> str:
     return list(FAMILIES)[[*helps, False].index(False)]
 
 
-def best_candidate(plan: Plan, records: Sequence[TrialRecord], family: str) -> Candidate:
+def best_candidate(plan: Plan, records: Sequence[TrialRecord], models: Container[str]) -> Candidate:
     """By its mean validation score, in which a divergence counts as 0. A tie goes to the simpler."""
     scores: dict[tuple[str, str], list[float]] = defaultdict(list)
     for name, record in (it for trial in records for it in trial["models"].items()):
         untuned: Any = {"values": {}, "validation": record["metrics"].get(plan.entries[0].criterion)}
         for candidate in record.get("candidates", [untuned]):
             scores[name, json.dumps(candidate["values"])].append(candidate["validation"] or 0.0)
-    members = [it for it in plan.candidates(plan.point(0)) if it.model.name in FAMILIES[family]]
+    members = [it for it in plan.candidates(plan.point(0)) if it.model.name in models]
     return max(members, key=lambda it: fmean(scores[it.model.name, json.dumps(it.values)]))
 
 
@@ -62,9 +57,3 @@ def training_spec(plan: Plan, candidate: Candidate) -> dict[str, Any]:
         "trials": plan.trials,
         "seed": plan.seed,
     }
-
-
-def cost_of(plan: Plan, candidate: Candidate, facts: Callable[[str], DatasetFacts]) -> Cost:
-    point = plan.point(0)
-    size = point.data.size(assessment.facts_of(point.data, facts))
-    return KINDS["train"].cost(replace(point, models=[candidate.model]), [candidate], size)

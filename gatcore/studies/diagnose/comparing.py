@@ -1,6 +1,7 @@
 """Sets one side's test scores against another's. In each trial, validation nodes choose a side's best."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -34,8 +35,10 @@ def verdict_of(gain: Gain | Finding) -> Verdict:
 
 
 class Comparisons:
-    def __init__(self, plan: Plan, records: Sequence[TrialRecord]) -> None:
+    def __init__(self, plan: Plan, records: Sequence[TrialRecord], has_features: bool) -> None:
         self.records = records
+        # With only a node's id as its input, a perceptron can do nothing but guess, and may guess badly.
+        self.members = FAMILIES if has_features else FAMILIES | {"no_graph": ("majority",)}
         self.metric = cast(NodeMetric, plan.metrics[plan.metric or "test_accuracy"])
         self.criterion = validation_twin(plan.metrics, plan.metric).name
         self._shares_nodes = plan.point(0).data.shares_nodes
@@ -52,7 +55,7 @@ class Comparisons:
         ]
 
     def best_in(self, families: Iterable[str]) -> Side:
-        return self.best_of(model for family in families for model in FAMILIES[family])
+        return self.best_of(model for family in families for model in self.members[family])
 
     def score(self, side: Side) -> Gain | None:
         return self.gain(side, None)
@@ -67,8 +70,8 @@ class Comparisons:
             trials = self._trials(*map(self.best_in, families))
             gain, covers, least_margin = self._estimate(trials, paired=True)
             if gain and gain["ci95"]:
-                verdict, is_within_reach = verdict_of(gain), abs(gain["difference"]) > least_margin
-                by_effort = is_within_reach or not self._shares_nodes
+                # Trials can find a difference that is well outside the margin which they leave.
+                verdict, by_effort = verdict_of(gain), max(map(abs, gain["ci95"])) > 2 * least_margin
                 found[name] = {
                     "verdict": verdict,
                     "difference": gain["difference"],
@@ -79,8 +82,15 @@ class Comparisons:
                 }
         return found
 
+    def beats_guessing(self) -> bool:
+        gains = (self.gain(self.best_in([family]), self.best_of(["majority"])) for family in FAMILIES)
+        return any(gain and verdict_of(gain) == "helps" for gain in gains)
+
     def bands(self, trait: str) -> list[Band]:
-        """The gain of attention, in bands of the trait that hold about as many test nodes each."""
+        """The gain of attention, in bands of the trait that hold about as many test nodes each.
+
+        A band that only one trial tests has no interval, and is left out.
+        """
         trials = self._trials(*map(self.best_in, SIDES["attention"]))
         traits = [unpack(trial["models"]["survey"]["traits"][trait]) for trial, _, _ in trials]
         known = np.sort(np.concatenate([[], *(it[~np.isnan(it)] for it in traits)]))
@@ -89,14 +99,14 @@ class Comparisons:
         if len(known) and tops[-2] == known[-1] > known[0]:
             tops = [*tops, known[known < known[-1]][-1]]
         bands: list[Band] = []
-        for high in np.unique(tops):
-            low = known[known > bands[-1]["high"]][0] if bands else known[0]
+        for below, high in pairwise([-np.inf, *np.unique(tops)]):
+            low = known[known > below][0]
             within = [
                 (trial, *nodes.among(members))
                 for (trial, _, nodes), values in zip(trials, traits, strict=True)
                 if (members := (values >= low) & (values <= high)).any()
             ]
-            if gain := self._estimate(within, paired=True)[0]:
+            if (gain := self._estimate(within, paired=True)[0]) and gain["ci95"]:
                 count = np.count_nonzero((known >= low) & (known <= high)) / len(trials)
                 bands.append({**gain, "low": float(low), "high": float(high), "nodes": float(count)})
         return bands
@@ -124,14 +134,18 @@ class Comparisons:
         moments, shared = moments_of(None), SharedNodes(self.metric, paired, seeded=True)
         for trial, value, nodes in trials:
             moments = merge_moments(moments, moments_of(value))
-            if self._shares_nodes:
-                shared.add_nodes(value, trial["split"], nodes)
+            shared.add_nodes(value, trial["split"], nodes)
         if not (statistic := describe(moments, None)):
             return None, "", 0
-        if self._shares_nodes and statistic["ci95"]:
-            statistic = shared.describe(statistic)
-        ends = statistic["ci95"] and [min(max(end or 0.0, -1.0 * paired), 1.0) for end in statistic["ci95"]]
-        gain = Gain(difference=statistic["mean"] or 0.0, ci95=cast(list[float] | None, ends))
+        mean = statistic["mean"] or 0.0
+        if not statistic["ci95"]:
+            return Gain(difference=mean, ci95=None), "", 0
+        statistic = shared.describe(statistic) if self._shares_nodes else statistic
+        # A few trials can agree by chance, which must not hide how few nodes were tested.
+        ends = cast(
+            list[float], [*(statistic["ci95"] or ()), *(shared.nodes_interval(mean) if paired else ())]
+        )
+        gain = Gain(difference=mean, ci95=[max(min(ends), -1.0 if paired else 0.0), min(max(ends), 1.0)])
         if self._shares_nodes:
-            return gain, statistic.get("covers", ""), shared.least_margin()
+            return gain, statistic["covers"], shared.least_margin()
         return gain, _FRESH_DRAWS, 0

@@ -5,6 +5,7 @@ import io
 from gatcore.figures import FigureRow, Format, UnknownFigureError
 from gatcore.results.metrics import METRICS
 from gatcore.studies.diagnose.report import Report
+from gatcore.studies.diagnose.sentences import counted
 from gatcore.studies.diagnose.tables import TRAIT_LABELS, band_label
 
 _FIGURES = {
@@ -35,11 +36,10 @@ def render(name: str, format: Format, report: Report) -> bytes:
         (panel,) = sheet.panels(1)
         panel.axhline(0, color="#444444", linewidth=0.8)
         for place, band in enumerate(bands):
-            if band["ci95"]:
-                panel.plot([place, place], [100 * end for end in band["ci95"]], color=colour)
+            panel.plot([place, place], [100 * end for end in band["ci95"] or ()], color=colour)
             panel.plot(place, 100 * band["difference"], "o", color=colour)
         panel.set_xticks(
-            range(len(bands)), [f"{band_label(trait, it)}\n{it['nodes']:,.0f} nodes" for it in bands]
+            range(len(bands)), [f"{band_label(trait, it)}\n{counted(it['nodes'], 'node')}" for it in bands]
         )
         panel.set_xlim(-0.5, len(bands) - 0.5)
         panel.set_xlabel(TRAIT_LABELS[trait])

@@ -24,7 +24,7 @@ class Finding(TypedDict):
     least_margin: float
     """The half-width that the interval would keep after any number of trials."""
     settled_by: Literal["effort", "labels"] | None
-    """Where there is no evidence, what could tell a difference of the measured size from 0."""
+    """Where there is no evidence, what could tell from 0 a difference that is not yet ruled out."""
 
 
 class Question(Finding):
@@ -36,6 +36,8 @@ class Question(Finding):
 class GraphFacts(TypedDict):
     nodes: int
     labelled_nodes: int
+    labelled_edges: float | None
+    """Between labelled nodes, with each direction counted. Like the measures below, it is a trials' mean."""
     classes: int
     features: int
     homophily: float | None

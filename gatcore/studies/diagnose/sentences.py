@@ -1,9 +1,10 @@
 """Puts a diagnosis into words. Each sentence quotes the numbers that it follows from."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gatcore.studies.diagnose.comparing import verdict_of
+from gatcore.studies.diagnose.comparing import SIDES, Comparisons, verdict_of
 from gatcore.studies.diagnose.report import Finding, Gain, Question, Report
 
 FAMILY_LABELS = {
@@ -14,17 +15,18 @@ FAMILY_LABELS = {
 }
 # The question, its subject, and the two sides.
 _QUESTIONS = {
-    "graph": ("Does the graph help?", "the graph", "The best graph model", "the features alone"),
+    "graph": ("Does the graph help?", "the graph", "The best graph model", "the best model without it"),
     "attention": ("Does attention help?", "attention", "The best attention model", "plain convolution"),
     "dynamic": ("Is dynamic attention needed?", "dynamic attention", "Dynamic attention", "static attention"),
 }
 _ADVICE = {
-    "no_graph": "No graph model was measurably better.",
-    "no_attention": "It uses the graph, which helps, and no attention model was measurably better.",
-    "static": "Attention helps, and dynamic attention was not measurably better than this static one.",
-    "dynamic": "Attention helps, and static attention was measurably worse.",
+    "no_graph": "No graph model was measurably better",
+    "no_attention": "It uses the graph, which helps, and no attention model was measurably better",
+    "static": "Attention helps, and dynamic attention was not measurably better than this static one",
+    "dynamic": "Attention helps, and static attention was measurably worse",
 }
 
+_FEW_EDGES = 100
 _CLEAR_HOMOPHILY = 0.1
 _INFORMATIVE = 0.05
 _BLIND_AUC = 0.6
@@ -50,20 +52,24 @@ def gain_text(gain: Gain | Finding) -> str:
 def model_text(model: Mapping[str, Any]) -> str:
     if model["type"] == "majority":
         return "always the commonest class"
-    name = f"{model['type']} with uniform weights" if model.get("uniform") else model["type"]
+    name = "mean aggregation (gat with uniform weights)" if model.get("uniform") else model["type"]
     heads = f"{model['heads']} heads of " if model.get("heads", 1) > 1 else ""
     blocks = f"{model['depth']} {model['block']} block{'s' * (model['depth'] > 1)}"
     return f"{name}, {blocks}, {heads}{model['width']} channels, dropout {model['dropout']}"
 
 
-def ask(name: str, findings: Mapping[str, Finding], measure: str) -> Question:
-    """`measure` names the metric, as in 'test accuracy'."""
+def counted(count: float, noun: str) -> str:
+    whole = max(round(count), 1)
+    return f"{whole:,} {noun}{'s' * (whole > 1)}"
+
+
+def ask(name: str, findings: Mapping[str, Finding], compared: Comparisons) -> Question:
     finding, (question, subject, side, rival) = findings[name], _QUESTIONS[name]
-    size = f"{points(abs(finding['difference']), '')} points of {measure}"
+    size = f"{points(abs(finding['difference']), '')} points of {compared.metric.phrase}"
     answer = {"helps": "Yes", "hurts": "No, it hurts", "no_evidence": "No evidence"}[finding["verdict"]]
     if finding["verdict"] == "no_evidence":
-        text = f"For the networks tried, a gain of more than {points(finding['ci95'][1], '')} points "
-        text += f"over {rival} is ruled out. {_what_could_settle(finding)}"
+        rivals_score = compared.score(compared.best_in(SIDES[name][1]))
+        text = _without_evidence(finding, rival, 1 - rivals_score["difference"] if rivals_score else 1)
     else:
         text = f"{side} scores {size} {'above' if finding['verdict'] == 'helps' else 'below'} {rival}."
     earlier = list(_QUESTIONS)[: list(_QUESTIONS).index(name)]
@@ -74,16 +80,26 @@ def ask(name: str, findings: Mapping[str, Finding], measure: str) -> Question:
     return {"question": question, "answer": answer, "explanation": text, **finding}
 
 
-def _what_could_settle(finding: Finding) -> str:
+def _without_evidence(finding: Finding, rival: str, room: float) -> str:
+    """`room` is what the rival lacks of a perfect score."""
+    if room < 1e-9:
+        return f"There was no room for a gain, because {rival} got a perfect score in every trial."
+    if (most := finding["ci95"][1]) < room:
+        ruled_out = f"For the networks tried, a gain of more than {points(most, '')} points over {rival} is"
+    else:
+        ruled_out = f"A perfect score is {points(room, '')} points above {rival}, and no gain up to that is"
     margin = f"about ±{points(finding['least_margin'], '')} points"
     if not finding["least_margin"]:
-        return "More effort could settle it, because each further trial draws a new graph."
-    if finding["settled_by"] == "effort":
-        return f"More effort could settle it: further trials would narrow the interval, at best to {margin}."
-    return (
-        f"Further trials would still leave {margin}, so only more labelled test nodes could tell a "
-        "difference this small from none."
-    )
+        remedy = "More effort could settle it, because each further trial draws a new graph."
+    elif finding["settled_by"] == "effort":
+        remedy = (
+            f"More effort could settle it: further trials would narrow the interval, at best to {margin}."
+        )
+    else:
+        remedy = (
+            f"Further trials would still leave {margin}, so only more labelled test nodes could settle it."
+        )
+    return f"{ruled_out} ruled out. {remedy}"
 
 
 def summary(report: Report) -> str:
@@ -103,16 +119,17 @@ def summary(report: Report) -> str:
     return f"{stage}{text}." if stage else f"{text[0].upper()}{text[1:]}."
 
 
-def advice(family: str, report: Report) -> str:
-    chosen = report["families"][family]
-    if chosen["model"]["type"] == "majority":
-        return (
-            "Use no network. None that ignores the graph validated better than always guessing the commonest "
-            "class, and no graph model was measurably better."
-        )
-    megabytes = chosen["estimated_memory_bytes"] / 1e6
+def advice(family: str | None, report: Report) -> str:
+    """`family` is None if no network has been shown to be better than guessing."""
+    if family is None:
+        return "No network has been shown to be needed, so the simplest model guesses the commonest class."
+    chosen, megabytes = report["families"][family], report["families"][family]["estimated_memory_bytes"] / 1e6
+    doubt = next((it for it in report["questions"].values() if it["verdict"] != "helps"), None)
+    reason = _ADVICE[family]
+    if doubt and doubt["verdict"] == "no_evidence":
+        reason += f", though the interval of that gain reaches {points(doubt['ci95'][1])} points"
     cost = f"{chosen['estimated_seconds']:,.1f} s on one core, and {megabytes:,.0f} MB"
-    return f"Use {model_text(chosen['model'])}. {_ADVICE[family]} Training it takes an estimated {cost}."
+    return f"Use {model_text(chosen['model'])}. {reason}. Training it takes an estimated {cost}."
 
 
 def why(report: Report) -> list[str]:
@@ -133,6 +150,9 @@ def _labels_along_edges(report: Report, graph_helps: bool) -> Iterator[str]:
     )
     if homophily is None or informativeness is None:
         return
+    if (report["graph"]["labelled_edges"] or 0) < _FEW_EDGES:
+        yield f"Adjusted homophily is {_share(homophily)}, but it rests on too few labelled edges."
+        return
     often = "more often than" if homophily > 0 else "less often than"
     often = often if abs(homophily) > _CLEAR_HOMOPHILY else "about as often as"
     yield f"Neighbours share a class {often} by chance (adjusted homophily {_share(homophily)})."
@@ -146,7 +166,7 @@ def _features_on_edges(report: Report, attention_helps: bool) -> Iterator[str]:
         yield "The graph has no features to tell a good edge from a bad one, so each node's input is its id."
     if (auc := report["graph"]["feature_edge_auc"]) is None:
         return
-    how = "hardly" if auc < _BLIND_AUC else "partly" if auc < _PERFECT_AUC else "all but perfectly"
+    how = ["hardly", "partly", "mostly", "all but perfectly"][bisect([_BLIND_AUC, 0.9, _PERFECT_AUC], auc)]
     yield (
         f"Classes predicted from the features alone can {how} tell an edge within a class from one across "
         f"classes (AUC {_share(auc)}, where guessing gives 0.5)."

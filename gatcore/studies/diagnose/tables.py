@@ -6,7 +6,7 @@ import yaml
 
 from gatcore.results.metrics import METRICS
 from gatcore.studies.diagnose.report import Band, Report
-from gatcore.studies.diagnose.sentences import FAMILY_LABELS, interval, model_text, points
+from gatcore.studies.diagnose.sentences import FAMILY_LABELS, counted, interval, model_text, points
 
 TRAIT_LABELS = {"degree": "Degree", "local_homophily": "Share of neighbours in the node's class"}
 
@@ -14,6 +14,7 @@ TRAIT_LABELS = {"degree": "Degree", "local_homophily": "Share of neighbours in t
 class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+    caption: str = ""
 
 
 def family_table(report: Report) -> Table:
@@ -30,17 +31,20 @@ def family_table(report: Report) -> Table:
     if ceiling := report["ceiling"]:
         told = f"is told the labels; t = {ceiling['t']:g}"
         rows.append(["Ceiling", points(ceiling["score"], ""), "", told, ""])
-    return Table(
-        ["Family", METRICS[report["metric"]].label, "95% interval", "Its best", "Estimated time"], rows
+    header = ["Family", METRICS[report["metric"]].label, "95% interval", "Its best", "Estimated time"]
+    caption = (
+        "A family's score is that of each trial's winner. Its best is the one network with the highest mean "
+        "validation score, whose own test score may differ."
     )
+    return Table(header, rows, caption)
 
 
 def band_tables(report: Report) -> list[Table]:
     return [
         Table(
-            [TRAIT_LABELS[trait], "Test nodes", "Gain of attention", "95% interval"],
+            [TRAIT_LABELS[trait], "A trial tests", "Gain of attention", "95% interval"],
             [
-                [band_label(trait, it), f"{it['nodes']:,.0f}", points(it["difference"]), interval(it)]
+                [band_label(trait, it), counted(it["nodes"], "node"), points(it["difference"]), interval(it)]
                 for it in bands
             ],
         )
@@ -50,8 +54,10 @@ def band_tables(report: Report) -> list[Table]:
 
 
 def band_label(trait: str, band: Band) -> str:
-    style = ",.0f" if trait == "degree" else ".0%"
-    return "–".join(dict.fromkeys(format(end, style) for end in (band["low"], band["high"])))
+    ends = band["low"], band["high"]
+    if trait == "degree":
+        return "–".join(dict.fromkeys(f"{end:,.0f}" for end in ends))
+    return "–".join(dict.fromkeys(f"{100 * end:.3g}" for end in ends)) + "%"
 
 
 def spec_text(spec: dict[str, Any]) -> str:

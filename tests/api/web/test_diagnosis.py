@@ -101,6 +101,37 @@ def test_an_impossible_diagnosis_is_refused_at_once_everywhere(page, service):
     expect(page.locator(".errors")).to_contain_text("12 labelled nodes are too few")
 
 
+def test_the_commands_for_specs_take_a_diagnosis(service, diagnosed):
+    spec = diagnosed[1] / "job-spec.json"
+    assert "thorough" in gatlab(service.url, "validate", spec, "--set", "effort=thorough").stdout
+    assert "chooses its own models" in gatlab(service.url, "run", spec, "--set", "models.gat.heads=2").stderr
+
+
+def test_the_commands_options_reach_the_spec(service, diagnosed):
+    name = service.http.get(f"/jobs/{diagnosed[2]}").json()["spec"]["data"]["name"]
+    words = [
+        "--splits",
+        "drawn",
+        "--metric",
+        "test_roc_auc",
+        "--device",
+        "cuda",
+        "--seed",
+        3,
+        "--detach",
+        "--json",
+    ]
+    job = json.loads(gatlab(service.url, "diagnose", name, *words).stdout)
+    service.http.post(job["links"]["cancel"])
+    spec = job["spec"]
+    assert (spec["data"]["splits"], spec["metric"], spec["device"], spec["seed"]) == (
+        "drawn",
+        "test_roc_auc",
+        "cuda",
+        3,
+    )
+
+
 def test_an_edited_file_does_not_clash_with_its_earlier_self(service, tmp_path):
     with Client(service.url) as lab:
         names = []
@@ -116,6 +147,7 @@ def test_an_edited_file_does_not_clash_with_its_earlier_self(service, tmp_path):
     [
         (None, {}, "give one graph"),
         ("cora", {"edges": "edges.csv"}, "give one graph"),
+        (None, {"nodes": "nodes.csv"}, "needs its table of edges"),
         ("absent.csv", {}, "absent.csv: there is no such file"),
         ("cora", {"label_column": "kind"}, "label_column: an option for reading files"),
     ],

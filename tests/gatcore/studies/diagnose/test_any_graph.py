@@ -47,7 +47,7 @@ AWKWARD = {
     "directed": (replace(with_edges(np.less), directed=True), "test_accuracy", ""),
     "mostly isolated": (with_edges(lambda s, t: (s < 20) & (t < 20)), "test_accuracy", ""),
     "few labels": (labelled(np.where(NODES < 26, NODES % 2, -1)), "test_accuracy", ""),
-    "a rare class of two": (labelled(NODES < 5), "test_roc_auc", ""),
+    "a rare class of two": (labelled(NODES < 5), "test_roc_auc", "The rarest class has 1 test node,"),
     "rare classes of many": (labelled([*[0] * 88, *[1] * 9, 2, 2, 3], 4), "test_balanced_accuracy", ""),
     "its own split": (with_split(NODES % 3), "test_accuracy", "the one split that came with the data"),
     "no validation nodes": (with_split(NODES % 2 * 2), "test_accuracy", "own split is not used"),
@@ -65,7 +65,7 @@ def test_an_awkward_graph_gets_a_whole_report(run_briefly, data, metric, note):
     assert list(report["questions"]) == ["graph", "attention", "dynamic"]
     for found in report["questions"].values():
         assert found["ci95"][0] <= found["difference"] <= found["ci95"][1]
-    assert note in " ".join(report["why"] + report["notes"])
+    assert note in " ".join(report["why"] + report["warnings"] + report["notes"])
     assert len(family_table(report).rows) >= 4
     assert band_tables(report)
     make_plan(report["advice"]["spec"], facts=lambda name: data.facts)

@@ -1,5 +1,7 @@
 """From records to verdicts, on trials whose every outcome is set by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -38,15 +40,15 @@ def trial(no_graph, no_attention, static, dynamic, **others):
     return {"models": models | {"majority": record(500), "survey": survey} | others, "split": split}
 
 
-def report_on(*trials, data=DATASET):
-    plan, _ = make_plan({"kind": "diagnose", "data": data, "effort": "quick"}, facts=lambda name: FACTS)
+def report_on(*trials, data=DATASET, facts=FACTS):
+    plan, _ = make_plan({"kind": "diagnose", "data": data, "effort": "quick"}, facts=lambda name: facts)
     for found in trials:
         for name, model in found["models"].items():
             tuned = [it.values for it in plan.entries if it.model == name and it.values]
             score = model["metrics"].get("val_accuracy")
             if tuned:
                 model["candidates"] = [{"values": it, "validation": score, "chosen": True} for it in tuned]
-    return diagnose(plan.spec, trials, lambda name: FACTS)
+    return diagnose(plan.spec, trials, lambda name: facts)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_the_graph_gets_no_credit_for_a_perceptron_that_is_worse_than_guessing()
     report = report_on(*(trial(400, 500, 500, 500) for _ in range(3)))
     assert report["questions"]["graph"]["verdict"] == "no_evidence"
     assert report["advice"]["spec"]["models"] == [{"type": "majority"}]
-    assert "No model is measurably better than always guessing" in report["warnings"][0]
+    assert "No family is measurably better than always guessing" in report["warnings"][0]
 
 
 def test_noise_from_the_seed_asks_for_effort_and_noise_from_the_nodes_for_labels():
@@ -133,3 +135,40 @@ def test_a_gain_that_flattening_does_not_undo_is_doubted():
 )
 def test_an_end_near_zero_keeps_its_side(share, text):
     assert points(share) == text
+
+
+def test_trials_that_agree_by_chance_do_not_hide_how_few_nodes_differ():
+    """Each trial tests other nodes, of which 55 favour attention and 45 do not."""
+    trials = [trial(600, 700, *[(NODES >= 45) & (NODES < 755)] * 2) for _ in range(2)]
+    for index, found in enumerate(trials):
+        tested = pack_part(np.arange(2000) % 2, np.arange(2000) // 1000 == index)
+        found["split"] |= {"index": index, "reused": False, "parts": {"test": tested}}
+    for data in (DATASET, {"n": 1000, "p": 0.1, "q": 0.1, "kappa": 1}):
+        low, high = report_on(*trials, data=data)["questions"]["attention"]["ci95"]
+        assert (high - low) / 2 == pytest.approx(1.96 * np.sqrt(200) / 2000, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("static", "words"),
+    [
+        ((1000, 1000), "no room for a gain"),
+        ((999, 999), "A perfect score is 0.1 points above static attention"),
+    ],
+)
+def test_no_gain_is_ruled_out_that_could_not_be_had(static, words):
+    report = report_on(*(trial(600, 700, it, it) for it in static))
+    assert words in report["questions"]["dynamic"]["explanation"]
+
+
+def test_without_features_the_graph_is_measured_against_guessing():
+    lucky = {"mlp_wide": record(300, validation=1.0)}
+    report = report_on(
+        *(trial(500, 900, 900, 900, **lucky) for _ in range(2)), facts=replace(FACTS, features=0)
+    )
+    assert report["questions"]["graph"]["difference"] == pytest.approx(0.4)
+    assert (report["advice"]["family"], report["warnings"]) == ("no_attention", [])
+
+
+def test_no_network_is_advised_if_none_beats_guessing():
+    report = report_on(*(trial(502, 502, 502, 502) for _ in range(2)))
+    assert report["advice"]["spec"]["models"] == [{"type": "majority"}]
