@@ -66,7 +66,7 @@ def test_a_large_job_is_listed_from_a_sample_of_its_whole_sweep(monkeypatch, ste
         return Page([rows[key] for key in found[:limit]], found[limit] if len(found) > limit else None)
 
     monkeypatch.setattr(figures_route, "row_page", row_page)
-    job = SimpleNamespace(id="", spec=early.spec | {"sweep": {"data.n": sizes}})
+    job = SimpleNamespace(id="", kind="ansatz", spec=early.spec | {"sweep": {"data.n": sizes}})
     names = [figure["name"] for figure in figures_route.job_figures(None, job)]
     assert names == ["kappa-star", "difference", "kappa-ratio"]
     assert len(read) < len(rows) / 10

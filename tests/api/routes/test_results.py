@@ -41,7 +41,7 @@ def test_a_finished_job_carries_its_results_in_sweep_order(service, job):
     assert (job["results"]["complete"], job["results"]["next"]) == (True, None)
     expected = [(point, model) for point in POINTS for model in ("linear", FORMULA, "gat")]
     assert [(row["point"], row["model"]) for row in job["results"]["rows"]] == expected
-    assert job["progress"] == {"done": 12, "total": 12, "fraction": 1}
+    assert job["progress"] == {"done": 12, "total": 12, "fraction": 1, "seconds_left": None}
     assert job["provenance"]["backends"] == ["cpu"]
     assert job["created_at"] <= job["started_at"] <= job["finished_at"]
 
@@ -140,7 +140,8 @@ def test_numbers_and_plain_text_are_not(text):
     [
         ("edges.csv?model=gta", 404, "did you mean 'gat'"),
         ("edges.csv?point=4", 404, "from 0 to 3"),
-        ("weights.npz", 404, '"keep": ["weights"]'),
+        ("weights.npz", 404, "no job of kind 'ansatz' does"),
+        ("predictions.csv", 404, '"keep": ["predictions"]'),
         ("results?cursor=last", 422, "/cursor"),
     ],
 )

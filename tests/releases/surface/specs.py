@@ -44,7 +44,11 @@ def _listed_values(fields, path):
 
 
 def _defaults(api, subject, spec, models):
-    if usual := _resolved(api, spec):
+    usual = _resolved(api, spec)
+    if usual and "models" not in usual:
+        yield from ((subject, line) for line in _assignments(usual))
+        return
+    if usual:
         yield subject, f"models = {json.dumps([model['type'] for model in usual['models']])}"
     for model in models:
         if resolved := _resolved(api, spec | {"models": [{"type": model, **_LEAST_OPTIONS.get(model, {})}]}):
