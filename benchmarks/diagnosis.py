@@ -25,6 +25,7 @@ from benchmarks.known_answers import World
 from gatcore.datasets import Dataset, load_named, read
 from gatcore.experiments.plan import make_plan
 from gatcore.experiments.trials import run_candidates
+from gatcore.results.metrics import METRICS
 from gatcore.results.tuning import settle
 from gatcore.runtime import Runtime, ignore_progress
 from gatcore.studies.diagnose import Report, diagnose
@@ -46,7 +47,7 @@ def _topical(links: float, of_four: float, nodes: int = 2000) -> list[World]:
     return [World("topical", nodes, 2, 0.5, links, 4), World("topical", nodes, 4, 0.8, of_four, 3)]
 
 
-# A row's draws take its worlds in turn. The links were set on seeds from 1000 on, which no row uses.
+# A row's draws take its worlds in turn. Those of the strong rows were set on seeds that no row uses.
 ROWS: dict[str, list[World]] = {
     "Topical, strong": _topical(2, 1.3),
     "Homophilous, strong": _homophilous(1.5, 1.0),
@@ -116,7 +117,7 @@ def _power_rows(folder: Path) -> Iterator[list[object]]:
                 points(mean(it["difference"] for it in found)),
                 f"{verdicts['helps']} / {verdicts['hurts']}",
             ]
-        yield [name, *cells]
+        yield [name, *cells, f"{mean(it['graph']['feature_edge_auc'] for it in reports):.2f}"]
 
 
 def _finding_rows(folder: Path) -> Iterator[list[object]]:
@@ -126,7 +127,12 @@ def _finding_rows(folder: Path) -> Iterator[list[object]]:
             for it in report["questions"].values()
         ]
         evidence = [report["graph"]["adjusted_homophily"], report["graph"]["feature_edge_auc"]]
-        yield [case.name, report["metric"], *verdicts, *(f"{it:.2f}" for it in evidence)]
+        yield [
+            case.name,
+            f"{case.effort}, {METRICS[report['metric']].phrase.removeprefix('test ')}",
+            *verdicts,
+            *("–" if it is None else f"{it:.2f}" for it in evidence),
+        ]
 
 
 def _speed_rows() -> Iterator[list[object]]:
@@ -150,11 +156,12 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if "power" in arguments.parts:
             columns = [heading for name in SIDES for heading in (f"`{name}`: gain", "Helps / hurts")]
-            print_table([f"{DRAWS} graphs of", *columns], _power_rows(folder))
+            print_table([f"{DRAWS} graphs of", *columns, "`feature_edge_auc`"], _power_rows(folder))
         if "findings" in arguments.parts:
             evidence = ["Adjusted homophily", "`feature_edge_auc`"]
             print_table(
-                ["Graph", "Metric", *(f"`{name}`" for name in SIDES), *evidence], _finding_rows(folder)
+                ["Graph", "Effort and metric", *(f"`{name}`" for name in SIDES), *evidence],
+                _finding_rows(folder),
             )
     if "speed" in arguments.parts:
         print_table(["Effort", "Cora"], _speed_rows())
