@@ -12,9 +12,8 @@ serve: $(VENV)/.installed
 
 install: $(VENV)/.installed
 
-# Many tests wait for servers, so three processes keep two cores busy. The reordering would put the slowest files last.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
