@@ -41,11 +41,13 @@ def test_a_command_finds_the_server_that_holds_the_home(service, monkeypatch):
 
 def test_a_temporary_service_is_silent_and_ends_with_its_command(home, capfd):
     (home / "service.lock").write_text("the address that a killed server left behind 0\n")
-    before = set(psutil.Process().children(recursive=True))
+    before = set(psutil.Process().children())
     with local_service() as found:
         assert found.temporary
         assert answers(found.url)
-        started = set(psutil.Process().children(recursive=True)) - before
+        # The servers of other tests may start processes meanwhile, so only new children count.
+        new = set(psutil.Process().children()) - before
+        started = new.union(*(child.children(recursive=True) for child in new))
     assert started
     wait_for(lambda: all(map(is_gone, started)), timeout=10)
     assert capfd.readouterr() == ("", "")
