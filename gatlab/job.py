@@ -154,8 +154,12 @@ class Job:
         Raises:
             ApiError: The job is of another kind.
         """
-        record = self._transport.record("GET", self._route("report"))
+        record = self.report_json()
         return Report(self, record, self._transport.send("GET", self._route("report") + ".html").text)
+
+    def report_json(self) -> Record:
+        """Fetches the same report as a plain dictionary, for which the server draws no figures."""
+        return self._transport.record("GET", self._route("report"))
 
     def attention(self) -> list[Record]:
         """Fetches a summary of the attention coefficients for each point, model, layer and head."""
@@ -256,9 +260,7 @@ class Job:
         return save_job(self._transport, self.refresh().record, folder, formats)
 
     def _findings(self) -> str:
-        if "report" not in self.record["links"]:
-            return ""
-        return str(self._transport.record("GET", self._route("report"))["summary"])
+        return self.report_json()["summary"] if "report" in self.record["links"] else ""
 
     def _route(self, *segments: str) -> str:
         return route("jobs", self.id, *segments)

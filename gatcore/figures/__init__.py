@@ -3,7 +3,7 @@
 Rows come in sweep order and may be partial. They may be streamed. Listing does not load matplotlib.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -23,6 +23,11 @@ class FigureRow(TypedDict):
 
 class UnknownFigureError(LookupError):
     """A name that `list_figures` does not give for these rows."""
+
+
+def require_figure(name: str, names: Collection[str]) -> None:
+    if name not in names:
+        raise UnknownFigureError(f"there is no figure {name!r}; there are: {', '.join(names) or 'none yet'}")
 
 
 def list_figures(
@@ -53,8 +58,5 @@ def render(
     if listed_from is None:
         listed_from = results, attention = list(results), list(attention)
     entries = {entry.name: entry for entry in catalogue(plan, *listed_from)}
-    if name not in entries:
-        raise UnknownFigureError(
-            f"there is no figure {name!r}; there are: {', '.join(entries) or 'none yet'}"
-        )
+    require_figure(name, entries)
     return draw(entries[name], format, plan, results, attention)

@@ -81,7 +81,9 @@ class DatasetSource(Source):
             values,
             len(sizes),
             class_sizes=sizes,
-            distinct_samples=facts.splits or None if self.splits == "given" and not self.edge_noise else None,
+            distinct_samples=None
+            if self.varies_with_seed or self.splits != "given"
+            else facts.splits or None,
         )
 
     def check(self, facts: DatasetFacts | None) -> None:

@@ -51,7 +51,7 @@ def diagnose(
     token: Token = None,
 ) -> None:
     """Will attention help on this graph? Prints the answer, and saves it as report.html."""
-    output = Output(out, [FigureFormat.PNG], (), as_json, lambda job: {**job.report(), "job": job.id})
+    output = Output(out, [FigureFormat.PNG], (), as_json, lambda job: job.report_json() | {"job": job.id})
     with Client(url, token) as client:
         design = {"trials": trials, "seed": seed, "splits": splits, "metric": metric, "device": device}
         options: dict[str, Any] = design | dataset.import_options(context)

@@ -99,7 +99,7 @@ def print_job_results(job: Job, metrics: Sequence[str]) -> None:
     if "report" in job.record["links"] and not metrics:
         from gatlab.display.report import print_report
 
-        print_report(dict(job.report()))
+        print_report(job.report_json())
     else:
         print_results(job.iter_results(), metrics, job.spec.get("metric"))
     for warning in job.record["provenance"].get("warnings", ()):
@@ -178,7 +178,7 @@ def workers(as_json: AsJson = False, url: Url = None, token: Token = None) -> No
 def full_record(job: Job) -> Record:
     """The API's job, with all its results so far in one page."""
     results = {"rows": job.results(), "next": None, "complete": job.status == "succeeded"}
-    report = {"report": dict(job.report())} if "report" in job.record["links"] else {}
+    report = {"report": job.report_json()} if "report" in job.record["links"] else {}
     return job.record | {"results": results} | report
 
 

@@ -16,10 +16,9 @@ from gatcore.sources.source import Size
 from gatcore.studies.diagnose import advice, caveats, sentences
 from gatcore.studies.diagnose.comparing import SIDES, Comparisons, Side
 from gatcore.studies.diagnose.report import Ceiling, Family, GraphFacts, Report, Use
+from gatcore.studies.diagnose.tables import TRAIT_LABELS
 
 __all__ = ["Report", "diagnose"]
-
-_TRAITS = ("degree", "local_homophily")
 
 
 def diagnose(
@@ -52,14 +51,14 @@ def diagnose(
         "ceiling": _ceiling(compared),
         "use": _use(compared),
         "why": [],
-        "where": {trait: compared.bands(trait) for trait in _TRAITS if "attention" in findings},
+        "where": {trait: compared.bands(trait) for trait in TRAIT_LABELS if "attention" in findings},
         "advice": None,
         "warnings": list(caveats.warnings(compared)),
         "notes": list(caveats.method(plan, dataset, compared, findings)),
     }
     report["summary"], report["why"] = sentences.summary(report), sentences.why(report)
     if findings.keys() == SIDES.keys():
-        learns = compared.beats_guessing()
+        learns = compared.beats_guessing
         family = advice.advised_family(findings) if learns else "no_graph"
         candidate = advice.best_candidate(plan, records, compared.members[family] if learns else ["majority"])
         text = sentences.advice(None if candidate.model.type == "majority" else family, report)

@@ -10,6 +10,7 @@ from gatcore.experiments.contenders import Candidate
 from gatcore.experiments.diagnosis import FAMILIES
 from gatcore.experiments.plan import Plan
 from gatcore.results.records import TrialRecord
+from gatcore.studies.diagnose.comparing import SIDES
 from gatcore.studies.diagnose.report import Finding
 
 _STATED = ("type", "block", "norm", "depth", "heads", "width", "dropout", "self_loops")
@@ -18,7 +19,7 @@ _STATED_IF_SET = ("uniform", "residual", "training")
 
 def advised_family(findings: Mapping[str, Finding]) -> str:
     """Each step up in complexity must have been shown to help."""
-    helps = [findings[name]["verdict"] == "helps" for name in ("graph", "attention", "dynamic")]
+    helps = [findings[name]["verdict"] == "helps" for name in SIDES]
     return list(FAMILIES)[[*helps, False].index(False)]
 
 

@@ -28,7 +28,7 @@ def warnings(compared: Comparisons) -> Iterator[str]:
                 f"{label}: the winner was still improving at its last epoch in {cut} of {trials} trials, so "
                 "longer training could raise its score and change a verdict."
             )
-    if not compared.beats_guessing():
+    if not compared.beats_guessing:
         yield (
             "No family is measurably better than always guessing the commonest class. Either the test nodes "
             "and the trials are too few to show it, or the labels cannot be predicted from this data."

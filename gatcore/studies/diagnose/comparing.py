@@ -1,6 +1,7 @@
 """Sets one side's test scores against another's. In each trial, validation nodes choose a side's best."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
@@ -82,6 +83,7 @@ class Comparisons:
                 }
         return found
 
+    @cached_property
     def beats_guessing(self) -> bool:
         gains = (self.gain(self.best_in([family]), self.best_of(["majority"])) for family in FAMILIES)
         return any(gain and verdict_of(gain) == "helps" for gain in gains)

@@ -2,7 +2,7 @@
 
 import io
 
-from gatcore.figures import FigureRow, Format, UnknownFigureError
+from gatcore.figures import FigureRow, Format, require_figure
 from gatcore.results.metrics import METRICS
 from gatcore.studies.diagnose.report import Report
 from gatcore.studies.diagnose.sentences import counted
@@ -27,8 +27,7 @@ def render(name: str, format: Format, report: Report) -> bytes:
     from gatcore.figures.palette import BY_TYPE
     from gatcore.figures.sheet import Sheet
 
-    if name not in (names := [row["name"] for row in list_figures(report)]):
-        raise UnknownFigureError(f"there is no figure {name!r}; there are: {', '.join(names) or 'none yet'}")
+    require_figure(name, [row["name"] for row in list_figures(report)])
     (trait, title), file, colour = _FIGURES[name], io.BytesIO(), BY_TYPE["gatv2"].colour
     bands = report["where"][trait]
     with styled():
