@@ -45,6 +45,8 @@ class Trial:
     runtime: Runtime
     shared: dict[str, Any]
     """Room for what models derive from the sample. It lasts as long as trials share that sample."""
+    candidate: int = 0
+    """The place, among all the job's candidates, of the one that is being asked for its answer."""
 
     def generator(self, purpose: str) -> np.random.Generator:
         return seeds.generator(self.point.seed, self.index, purpose)

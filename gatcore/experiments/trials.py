@@ -80,7 +80,7 @@ def _runs(
                 continue
             if at not in answers:
                 within = part_of(progress, done * len(chosen) + at, 1, count * len(chosen))
-                own = replace(trial, point=candidate.seen_from(point))
+                own = replace(trial, point=candidate.seen_from(point), candidate=chosen[at])
                 answers[at] = candidate.model.answer_trial(own, within)
                 within(1)
             answer = answers.pop(at)

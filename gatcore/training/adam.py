@@ -32,6 +32,10 @@ class Adam:
             tracked = _Tracked(weights, torch.zeros_like(weights), torch.zeros_like(weights), steps)
             self._by_decay.setdefault(decay, []).append(tracked)
 
+    def tensors(self) -> list[Tensor]:
+        """All that it remembers between steps."""
+        return [part for group in self._by_decay.values() for tracked in group for part in tracked[1:]]
+
     @torch.no_grad()
     def step(self) -> None:
         """Follows the gradients, and clears them. Weights without one stay as they are."""

@@ -13,6 +13,7 @@ from gatcore.nn.own import LayerClass
 from gatcore.results.records import KeptKind, ModelRecord
 from gatcore.runtime import Progress
 from gatcore.training.batches import Loader
+from gatcore.training.checkpoint import Checkpointer
 from gatcore.training.construction import start_from_construction
 from gatcore.training.fit import TrainingData, fit
 from gatcore.training.inspection import Inspection
@@ -28,7 +29,7 @@ def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
     layer_class = trial.runtime.load_layer(name) if (name := model.required_layer()) else None
     with seeded_torch(trial):
         network, data = build_network(model, trial, layer_class), training_data(model, trial, training)
-        history = fit(network, data, training, progress)
+        history = fit(network, data, training, progress, Checkpointer(model, trial))
         x, graph, _ = data.evaluated
         with torch.no_grad():
             logits = network(x, graph).cpu().numpy()
@@ -38,7 +39,7 @@ def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
         if record["diverged"]:
             return Answer(None, record)
         record["metrics"] = {"epochs": history.scores[-1].epoch, "best_epoch": history.best_epoch}
-        if history.was_still_improving(training.epochs):
+        if history.was_still_improving():
             record["symptoms"] = ["still_improving"]
         kept: dict[KeptKind, bytes] = {}
         if model.reads_graph:

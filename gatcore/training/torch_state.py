@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,6 +28,26 @@ def seeded_torch(trial: Trial) -> Iterator[None]:
                 yield
         finally:
             torch.set_num_threads(threads)
+
+
+def random_state(device: str) -> dict[str, Any]:
+    """Of every generator that `seeded_torch` seeds, as JSON values."""
+    name, keys, *rest = np.random.get_state()
+    return {
+        "python": random.getstate(),
+        "numpy": [name, np.asarray(keys).tolist(), *rest],
+        "cpu": torch.get_rng_state().tolist(),
+        "cuda": torch.cuda.get_rng_state(device).tolist() if device != "cpu" else None,
+    }
+
+
+def set_random_state(state: dict[str, Any], device: str) -> None:
+    version, words, spare = state["python"]
+    random.setstate((version, tuple(words), spare))
+    np.random.set_state(tuple(state["numpy"]))
+    torch.set_rng_state(torch.tensor(state["cpu"], dtype=torch.uint8))
+    if state["cuda"]:
+        torch.cuda.set_rng_state(torch.tensor(state["cuda"], dtype=torch.uint8), device)
 
 
 @contextmanager
