@@ -29,7 +29,7 @@ class UsageError(GatlabError, ValueError):
 
 
 class UnreachableError(GatlabError):
-    """No answer came from the server, even after the client had tried again."""
+    """No answer came, even after the client had tried again, or the server is not gatlab."""
 
     exit_code = ExitCode.UNREACHABLE
 

@@ -1,12 +1,13 @@
 """HTTP to one server: the token, retries, pages, and refusals as exceptions."""
 
 import itertools
+import json
 import logging
 import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,8 +28,9 @@ _log = logging.getLogger("gatlab")
 _FIRST_CONTACT_SECONDS = 1.5
 """The patience with a server that has never answered: its address is more likely wrong than restarting."""
 _LONGEST_PAUSE_SECONDS = 2.0
-_FROM_A_PROXY = {HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT}
-_TRANSIENT = {HTTPStatus.SERVICE_UNAVAILABLE, *_FROM_A_PROXY}
+_TRANSIENT = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+_NOT_ALLOWED = {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}
+_LONGEST_GREETING_BYTES = 4096
 _LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 _TIMEOUT = httpx.Timeout(30, connect=5)
 _SLOW_TIMEOUT = httpx.Timeout(1800, connect=5)
@@ -54,7 +56,7 @@ class Transport:
         address = _parse_address(url or self._join_embedded_service())
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self._patience = patience
-        self._has_answered = False
+        self._has_answered = self._is_gatlab = False
         self._http = httpx.Client(
             base_url=address,
             headers=headers,
@@ -80,13 +82,10 @@ class Transport:
         try:
             return dict(response.json())
         except (ValueError, TypeError):
-            raise UnreachableError(f"{self.url} answers, but not as a gatlab server") from None
+            raise self._not_gatlab(response) from None
 
     def post_slowly(self, path: str, **options: Any) -> Record:
         """For a request during which the server may download or import a dataset."""
-        if not self._has_answered:
-            # A hung server must not be given the long time limit.
-            self.send("GET", "/healthz")
         return self.record("POST", path, timeout=_SLOW_TIMEOUT, **options)
 
     def rows(self, path: str, **filters: str | int | None) -> Iterator[Record]:
@@ -136,20 +135,49 @@ class Transport:
         self.temporary = service.temporary
         return service.url
 
+    def _greet(self) -> None:
+        """Goes before the first request, so that no other kind of server is sent a spec, or believed."""
+        with self._http.stream("GET", "/me") as response:
+            # Another server's answer may never end.
+            body = _parse_json(next(response.iter_bytes(_LONGEST_GREETING_BYTES), b""))
+        match body:
+            case {"name": str(), "admin": bool()} if response.is_success:
+                self._has_answered = self._is_gatlab = True
+            case _ if response.is_server_error or response.status_code in _NOT_ALLOWED:
+                # This may be gatlab, or a proxy in front of it.
+                raise self._refusal(response, body)
+            case _:
+                raise self._not_gatlab(response)
+
+    def _not_gatlab(self, response: httpx.Response) -> UnreachableError:
+        return UnreachableError(f"{self.url} answers, but not as a gatlab server ({_outline(response)})")
+
     def _accept(self, response: httpx.Response) -> httpx.Response:
-        self._has_answered |= response.status_code not in _FROM_A_PROXY
         if not response.is_success:
-            response.read()
-            raise _refusal(response, self.url)
+            raise self._refusal(response, _parse_json(response.read()))
         return response
+
+    def _refusal(self, response: httpx.Response, body: object) -> ApiError:
+        status = response.status_code
+        match body:
+            case {"title": str(), "status": int(), "detail": str(detail), **others}:
+                with suppress(KeyError, TypeError):
+                    faults = [
+                        Fault(error["pointer"], error["detail"]) for error in others.get("errors") or []
+                    ]
+                    self._has_answered = True
+                    return ApiError(str(InputError(faults)) if faults else detail, status, faults)
+        return ApiError(f"{self.url} answered {_outline(response)}", status)
 
     def _persist(self, attempt: Callable[[], Result]) -> Result:
         """Repeats an attempt through an outage, until patience runs out."""
         outage_began, pause = None, 0.1
         while True:
             try:
+                if not self._is_gatlab:
+                    self._greet()
                 return attempt()
-            except httpx.TransportError as error:
+            except httpx.RequestError as error:
                 cause = str(error) or type(error).__name__
                 failure: Exception = UnreachableError(f"cannot reach the server at {self.url}: {cause}")
             except ApiError as error:
@@ -185,11 +213,13 @@ def _authorization(token: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}"}
 
 
-def _refusal(response: httpx.Response, url: str) -> ApiError:
-    status = response.status_code
-    if not response.headers.get("content-type", "").startswith("application/problem+json"):
-        moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
-        return ApiError(f"{url} answered {status} {response.reason_phrase}{moved}", status)
-    problem = response.json()
-    faults = [Fault(error["pointer"], error["detail"]) for error in problem.get("errors") or []]
-    return ApiError(str(InputError(faults)) if faults else problem["detail"], status, faults)
+def _parse_json(body: bytes) -> object:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _outline(response: httpx.Response) -> str:
+    moved = f", pointing to {response.headers['location']}" if response.has_redirect_location else ""
+    return f"{response.status_code} {response.reason_phrase}{moved}"
