@@ -12,6 +12,7 @@ from gatcore.experiments.plan import Plan
 from gatcore.experiments.symptoms import symptom_notes
 from gatcore.model import Model, Point
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
+from gatcore.results.class_pairs import bounded
 from gatcore.results.metrics import metric_named
 from gatcore.results.records import TrialRecord
 from gatcore.results.rows import AttentionRow, ClassPair, Group, PointRows, ResultRow, Statistic
@@ -177,7 +178,7 @@ def _attention_row(point: Point, model: str, place: str, state: State) -> Attent
         row["rank_reversals"] = means["rank_reversals"]
     if state["matrix"]:
         row["matrix"] = state["matrix"][1]
-    return row
+    return bounded(row, state.get("class_limit"))
 
 
 def _group(sums: Sequence[float]) -> Group:

@@ -118,7 +118,7 @@ def _layers(subject: Subject, model: str) -> Iterator[tuple[Cell, int, list[Atte
 def _class_groups(row: AttentionRow) -> Iterator[tuple[str, Look, Group]]:
     """The four pairs of two classes. More classes have too many pairs, so they keep to intra and inter."""
     classes = sorted({str(name) for pair in row["by_class"] for name in (pair["target"], pair["source"])})
-    if len(classes) != 2:
+    if len(classes) != 2 or "left_out" in row:
         yield from ((label, look, row["groups"][name]) for name, (label, look) in GROUPS.items())
         return
     for pair in row["by_class"]:

@@ -36,6 +36,8 @@ class HeadSummary:
     """How many target nodes the histogram covers, when they are a sample."""
     called_intra: tuple[int, int] | None = None
     """How many intra-class edges, and how many inter-class ones, the head calls intra-class."""
+    totals: Floats | None = None
+    """Shape (2, 3): all intra-class edges, then all inter-class ones, where `pairs` may omit classes."""
 
     def record(self, layer: int, head: int, class_names: Sequence[ClassName]) -> HeadRecord:
         groups = {"self": self.loops.tolist(), "intra": [0.0, 0.0, 0.0], "inter": [0.0, 0.0, 0.0]}
@@ -47,6 +49,8 @@ class HeadSummary:
             group = "intra" if target == source else "inter"
             groups[group] = list(map(add, groups[group], sums))
             by_class.append((class_names[target], class_names[source], sums))
+        if self.totals is not None:
+            groups["intra"], groups["inter"] = self.totals.tolist()
         return {
             "layer": layer,
             "head": head,

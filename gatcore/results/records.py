@@ -12,6 +12,13 @@ KeptKind = Literal["edges", "weights", "predictions"]
 Symptom = Literal["one_class", "still_improving"]
 
 
+class ClassLimit(TypedDict):
+    """Of so many `classes`, only the pairs among those `listed` are in `by_class`."""
+
+    classes: int
+    listed: list[ClassName]
+
+
 class HeadRecord(TypedDict):
     """The stored form of a `HeadSummary`. Sums are [count, sum, sum of squares] of γ."""
 
@@ -21,6 +28,7 @@ class HeadRecord(TypedDict):
     by_class: list[tuple[ClassName, ClassName, list[float]]]
     relative_by_class: NotRequired[list[float]]
     """Σ γ·|N_i| for each entry of `by_class`. Release 0.1.0 did not record it."""
+    class_limit: NotRequired[ClassLimit]
     entropy: float | None
     uniform_share: float | None
     histogram: list[list[int]]

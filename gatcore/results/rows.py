@@ -74,6 +74,13 @@ class ClassPair(Group):
     """The mean of γ·|N_i|, which is 1 under uniform attention. Absent if release 0.1.0 ran any trial."""
 
 
+class LeftOut(TypedDict):
+    """What `by_class` omits: the smaller classes, and the edges of all trials that have an end in one."""
+
+    classes: int
+    edges: int
+
+
 class Histogram(TypedDict):
     """Counts of γ·|N_i|. The last bin also takes everything above it."""
 
@@ -92,6 +99,7 @@ class AttentionRow(TypedDict):
     trials: int
     groups: dict[str, Group]
     by_class: list[ClassPair]
+    left_out: NotRequired[LeftOut]
     entropy: float | None
     uniform_share: float | None
     histogram: Histogram

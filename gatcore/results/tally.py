@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from gatcore.results.class_pairs import merge_limits
 from gatcore.results.records import HeadRecord, Metrics, ModelRecord, TrialRecord
 from gatcore.results.statistics import merge_moments, moments_of
 from gatcore.results.tuning import choice_counts
@@ -85,6 +86,7 @@ def _head_state(head: HeadRecord, trial: int) -> State:
         "groups": head["groups"],
         "by_class": head["by_class"],
         "relative_by_class": head.get("relative_by_class"),
+        "class_limit": head.get("class_limit"),
         "means": {name: moments_of(fields[name]) for name in HEAD_MEANS if name in fields},
         "histogram": head["histogram"],
         "sampled": head["histogram_nodes"] is not None,
@@ -115,6 +117,9 @@ def _merge_heads(first: State, second: State) -> State:
         {(target, source): sums for target, source, sums in s["by_class"]} for s in (first, second)
     )
     by_class = _merge_by_key(ours, theirs, _add)
+    if limit := merge_limits(first.get("class_limit"), second.get("class_limit")):
+        listed = set(limit["listed"])
+        by_class = {pair: sums for pair, sums in by_class.items() if listed.issuperset(pair)}
     # A sum over only some of the trials would not match the counts.
     relative = None
     if all(s.get("relative_by_class") is not None for s in (first, second)):
@@ -126,6 +131,7 @@ def _merge_heads(first: State, second: State) -> State:
         "groups": _merge_by_key(first["groups"], second["groups"], _add),
         "by_class": [[*pair, sums] for pair, sums in by_class.items()],
         "relative_by_class": relative,
+        "class_limit": limit,
         "means": _merge_by_key(first["means"], second["means"], merge_moments),
         "histogram": list(map(_add, first["histogram"], second["histogram"])),
         "sampled": first["sampled"] or second["sampled"],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,15 @@ from gatcore.kernels.totals import UNIFORM_HIGH, UNIFORM_LOW
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, HeadSummary
 
 REVERSAL_SAMPLES = 4096
+
+
+class ClassPairs(NamedTuple):
+    """Only the pairs of classes that an edge joins, since thousands of classes have millions of others."""
+
+    targets: Integers
+    sources: Integers
+    of_edges: Integers
+    """The pair of each labelled edge."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +52,16 @@ class LabelledEdges:
         return self.proper & (self.labels[self.sources] >= 0) & (self.labels[self.targets] >= 0)
 
     @cached_property
-    def cells(self) -> Integers:
-        """Where each labelled edge lies in the flattened matrix of target and source classes."""
+    def pairs(self) -> ClassPairs:
         target, source = (self.labels[end[self.labelled]] for end in (self.targets, self.sources))
-        return np.ravel_multi_index((target, source), (self.classes, self.classes))
+        cells = np.ravel_multi_index((target, source), (self.classes, self.classes))
+        used = np.unique(cells)
+        return ClassPairs(*np.divmod(used, self.classes), used.searchsorted(cells))
 
     @cached_property
     def intra(self) -> Mask:
         """Which of the labelled edges lie within a class."""
-        return np.equal(self.cells % (self.classes + 1), 0)
+        return np.equal(self.pairs.targets, self.pairs.sources)[self.pairs.of_edges]
 
     def relative(self, gamma: Floats) -> Floats:
         """γ·|N_i|, which is 1 under uniform attention."""
@@ -61,19 +72,26 @@ class LabelledEdges:
         totals = np.bincount(self.targets, gamma, len(self.sizes))[self.sizes > 0]
         return bool((gamma >= 0).all() and np.allclose(totals, 1, atol=1e-3))
 
-    def summarise(self, gamma: Floats, softmax: bool) -> HeadSummary:
+    def summarise(self, gamma: Floats, softmax: bool, listed: Integers) -> HeadSummary:
+        """The summary's pairs are those among the `listed` classes, in that order."""
         gamma = gamma.astype(np.float64)
         loops, labelled, relative = gamma[~self.proper], gamma[self.labelled], self.relative(gamma)
-        sums = [
-            np.bincount(self.cells, weights, self.classes**2) for weights in (None, labelled, labelled**2)
-        ]
-        relative_sums = np.bincount(self.cells, relative[self.labelled], self.classes**2)
+        targets, sources, of_edges = self.pairs
+        sums = [np.bincount(of_edges, it) for it in (None, labelled, labelled**2, relative[self.labelled])]
+        places = np.full(self.classes, -1)
+        places[listed] = range(len(listed))
+        # The classes that are not listed all land in a last row and column, which are then cut off.
+        matrix = np.zeros((len(listed) + 1, len(listed) + 1, len(sums)))
+        matrix[places[targets], places[sources]] = np.stack(sums, axis=-1)
         bins = np.clip(relative[self.labelled] / HISTOGRAM_WIDTH + 0.5, 0, HISTOGRAM_BINS - 1).astype(np.intp)
         uniform = ((relative >= UNIFORM_LOW) & (relative <= UNIFORM_HIGH))[self.proper]
         return HeadSummary(
             loops=np.array([len(loops), loops.sum(), (loops**2).sum()]),
-            pairs=np.stack(sums, axis=-1, dtype=np.float64).reshape(self.classes, self.classes, 3),
-            relative=relative_sums.astype(np.float64).reshape(self.classes, self.classes),
+            pairs=matrix[:-1, :-1, :3],
+            relative=matrix[:-1, :-1, 3],
+            totals=np.stack(
+                [np.bincount(targets != sources, it, 2) for it in sums[:3]], axis=-1, dtype=float
+            ),
             entropy=self._entropy(gamma) if softmax else None,
             uniform_share=float(uniform.mean()) if len(uniform) else None,
             histogram=np.bincount(bins + HISTOGRAM_BINS * ~self.intra, None, 2 * HISTOGRAM_BINS).reshape(

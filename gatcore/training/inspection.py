@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor, no_grad
 
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Integers
 from gatcore.kernels.reference.operator import pair_scores
 from gatcore.model import Trial
 from gatcore.nn import GraphLayer, Neighbourhoods, Network
@@ -11,6 +11,7 @@ from gatcore.nn.features import Features
 from gatcore.nn.layer import Coefficients
 from gatcore.nn.own import OwnLayer
 from gatcore.results.attention import attention_metrics, average_metrics
+from gatcore.results.class_pairs import MOST_PAIRS, classes_that_fit
 from gatcore.results.kept import pack_edges
 from gatcore.results.records import HeadRecord, Metrics
 from gatcore.sources.csbm import Csbm
@@ -21,10 +22,10 @@ from gatcore.training.construction import edge_calls
 class Inspection:
     """Of one network, in evaluation mode."""
 
-    def __init__(self, graph: Neighbourhoods, trial: Trial, calls_edges: bool) -> None:
+    def __init__(self, graph: Neighbourhoods, trial: Trial, depth: int, calls_edges: bool) -> None:
         """`calls_edges` says whether the network's one score can be read as the construction's is."""
         self.heads: list[HeadRecord] = []
-        self._graph, self._trial, self._calls_edges = graph, trial, calls_edges
+        self._graph, self._trial, self._depth, self._calls_edges = graph, trial, depth, calls_edges
         self._head_metrics: list[Metrics] = []
         self._kept: dict[tuple[int, int], tuple[LabelledEdges, Floats]] = {}
         self._latest_edges: LabelledEdges | None = None
@@ -81,13 +82,17 @@ class Inspection:
     ) -> tuple[LabelledEdges, list[HeadRecord]]:
         trial, edges, heads = self._trial, self._labelled(found), []
         has_every_edge = edges.proper.sum() == trial.sample.stored_graph.indptr[-1]
+        names, all_heads = trial.sample.class_names, self._depth * found.gamma.shape[1]
+        listed = np.sort(_classes_by_size(trial)[: classes_that_fit(all_heads)])
+        listed_names = [names[index] for index in listed.tolist()]
         for head, gamma in enumerate(_by_head(found.gamma)):
             softmax = edges.is_distribution(gamma) if sums_to_one is None else sums_to_one
-            record = edges.summarise(gamma, softmax).record(index, head, trial.sample.class_names)
-            if (
-                has_every_edge
-                and (matrix := trial.point.data.attention_matrix(gamma, edges.proper)) is not None
-            ):
+            record = edges.summarise(gamma, softmax, listed).record(index, head, listed_names)
+            if len(listed) < len(names):
+                record["class_limit"] = {"classes": len(names), "listed": listed_names}
+            matrix = trial.point.data.attention_matrix(gamma, edges.proper) if has_every_edge else None
+            # Figures show head 0, so it always has its matrix.
+            if matrix is not None and (not head or self._depth * (head + 1) * matrix.size <= MOST_PAIRS):
                 record["matrix"] = matrix.astype(float).round(6).tolist()
             if trial.keeps("edges"):
                 self._kept[index, head] = edges, gamma
@@ -103,6 +108,13 @@ class Inspection:
             labels = self._trial.point.data.attention_groups(sample)
             edges = self._latest_edges = LabelledEdges(sources, targets, labels, len(sample.class_names))
         return edges
+
+
+def _classes_by_size(trial: Trial) -> Integers:
+    """The largest first. Trials must agree on this, so a random graph goes by the sizes that it expects."""
+    data, labels, classes = trial.point.data, trial.sample.labels, len(trial.sample.class_names)
+    sizes = np.bincount(labels[labels >= 0]) if data.shares_nodes else data.size(None).class_sizes
+    return np.argsort(-np.bincount(np.arange(len(sizes)), sizes, classes)[:classes], stable=True)
 
 
 def _by_head(per_edge: Tensor) -> Floats:

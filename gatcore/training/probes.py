@@ -31,6 +31,7 @@ STYLES: dict[str, dict[str, Any]] = {
 """Changes to the residual recipe. In each, a node has a path of its own beside its neighbours'."""
 
 _MOST_RANKED_EDGES = 200_000
+_TILE_VALUES = 1 << 18
 
 
 class _Styled(Section):
@@ -91,7 +92,11 @@ def feature_edge_auc(logits: Floats, trial: Trial) -> float | None:
         edges = trial.generator("ranked edges").choice(edges, _MOST_RANKED_EDGES, replace=False)
     targets, sources = graph.indptr.searchsorted(edges, side="right") - 1, graph.indices[edges]
     chances = scipy.special.softmax(logits.astype(np.float64), axis=1)
-    return roc_auc((chances[targets] * chances[sources]).sum(axis=1), labels[targets] == labels[sources])
+    agreement, tile = np.empty(len(edges)), max(1, _TILE_VALUES // chances.shape[1])
+    for start in range(0, len(edges), tile):
+        part = slice(start, start + tile)
+        agreement[part] = (chances[targets[part]] * chances[sources[part]]).sum(axis=1)
+    return roc_auc(agreement, labels[targets] == labels[sources])
 
 
 class Ceiling(GraphModel):

@@ -43,9 +43,8 @@ def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
             record["symptoms"] = ["still_improving"]
         kept: dict[KeptKind, bytes] = {}
         if model.reads_graph:
-            inspection = Inspection(
-                graph, trial, calls_edges=isinstance(model, Constructible) and model.depth == 1
-            )
+            calls_edges = isinstance(model, Constructible) and model.depth == 1
+            inspection = Inspection(graph, trial, model.depth, calls_edges)
             inspection.add_network(network, x)
             record["heads"] = inspection.heads
             record["metrics"] |= inspection.metrics
