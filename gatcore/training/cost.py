@@ -8,6 +8,7 @@ from gatcore.cost import Cost, one_after_another
 from gatcore.errors import pointer
 from gatcore.kernels.cost import attention_cost
 from gatcore.model import Point
+from gatcore.results.class_pairs import classes_that_fit
 from gatcore.sources.source import Size
 from gatcore.training.settings import Training
 
@@ -36,21 +37,27 @@ _EVALUATION_SHARE = 1 / 3
 _GPU_SPEEDUP = 20
 """An assumption: it has not been measured on a card."""
 
-# Bytes and counts of float32 values. They are rounded up, and `benchmarks.training` shows by how much.
+# Bytes and counts of float32 values. They are rounded up, and `benchmarks.memory` shows by how much.
 _BYTES_PER_TRIAL = 5e7
 _BYTES_PER_EDGE_OR_NODE = 100
 _BYTES_PER_FEATURE_VALUE = 24
 _BYTES_PER_KEPT_COEFFICIENT = 12
 _BYTES_PER_PASSED_MESSAGE = 64
 _BYTES_PER_FLOAT = 4
-_FLOATS_PER_WEIGHT = 6
-"""Itself, its gradient, Adam's two moments, its best value so far, and a temporary."""
+_FLOATS_PER_WEIGHT = 10
+"""Itself, its gradient, Adam's two moments, its best value so far, a temporary, and four in a checkpoint."""
 _VECTORS_PER_STAGE = 8
 """Biases, attention vectors, and a norm's weights and statistics."""
 _FLOATS_PER_CHANNEL = 5
 _FLOATS_PER_CHANNEL_AND_PROJECTION = 2
 _FLOATS_PER_HEAD = 8
-_FLOATS_PER_CLASS_PAIR = 12
+_FLOATS_PER_SMOOTHED_SCORE = 32
+_FLOATS_PER_HEAD_AND_CHANNEL = 4
+"""GAT scores all its heads with one matrix, which has a row for each head and a column for each channel."""
+_BYTES_PER_CLASS_PAIR = 100
+_BYTES_PER_HEAD_SUMMARY = 1e4
+_BYTES_PER_LISTED_PAIR = 800
+_BYTES_PER_EPOCH = 400
 
 
 class LayerShape(NamedTuple):
@@ -65,6 +72,9 @@ class LayerShape(NamedTuple):
     separate_self: bool = False
     block: str = "plain"
     norm: str = "none"
+    type: str = ""
+    base: str = ""
+    """The type of layer whose scores `lcat` smooths."""
 
 
 class _Stage(NamedTuple):
@@ -82,10 +92,9 @@ def trial_cost(point: Point, size: Size, models: Sequence[Cost]) -> Cost:
     drawing = size.edges * _DRAWING_PER_EDGE + size.feature_values * _DRAWING_PER_FEATURE_VALUE
     drawing += attention_cost(size.nodes, 0, not size.hashed, heads=0).seconds
     running = one_after_another(models)
-    data_bytes = (
-        _BYTES_PER_EDGE_OR_NODE * (size.edges + size.nodes) + _BYTES_PER_FEATURE_VALUE * size.feature_values
-    )
+    data_bytes = _data_bytes(size)
     kept_bytes = _BYTES_PER_KEPT_COEFFICIENT * running.coefficients if "edges" in point.keep else 0
+    kept_bytes += running.weight_bytes if "weights" in point.keep else 0
     _, largest = max((model.memory_bytes, index) for index, model in enumerate(models))
     return Cost(
         seconds=drawing + running.seconds,
@@ -95,6 +104,17 @@ def trial_cost(point: Point, size: Size, models: Sequence[Cost]) -> Cost:
         blame=pointer("models", largest) if running.memory_bytes > data_bytes else "/data",
         weight_bytes=running.weight_bytes,
     )
+
+
+def _data_bytes(size: Size) -> float:
+    graph = _BYTES_PER_EDGE_OR_NODE * (size.edges + size.nodes)
+    return graph + _BYTES_PER_FEATURE_VALUE * size.feature_values
+
+
+def _summary_bytes(heads: int, size: Size) -> float:
+    pairs = min(size.classes**2, size.edges)
+    listed = min(pairs, classes_that_fit(heads) ** 2)
+    return _BYTES_PER_CLASS_PAIR * pairs + heads * (_BYTES_PER_HEAD_SUMMARY + _BYTES_PER_LISTED_PAIR * listed)
 
 
 def message_passing_cost(rounds: int, size: Size) -> Cost:
@@ -134,6 +154,11 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
             vectors = math.ceil((width + score_width) / _VECTOR_LANES)
             step += edges * heads * (_STEP_PER_COEFFICIENT + vectors * _STEP_PER_COEFFICIENT_AND_VECTOR)
             coefficients += edges * heads
+            if "gat" in (shape.type, shape.base):
+                activations += _FLOATS_PER_HEAD_AND_CHANNEL * heads * outputs
+            if shape.base:
+                smoothed = heads if shape.base == "gat" else outputs
+                activations += _FLOATS_PER_SMOOTHED_SCORE * nodes * smoothed
         inputs, input_values = outputs, nodes * outputs
     if shape.norm != "none":
         normalised = nodes * shape.depth * shape.heads * shape.width
@@ -146,6 +171,10 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
         step * (batch * (point.data.steps_per_epoch or 1) + _EVALUATION_SHARE) + weights * _EPOCH_PER_WEIGHT
     )
     floats = _FLOATS_PER_WEIGHT * weights + activations * max(batch, 1)
-    floats += _FLOATS_PER_HEAD * edges * shape.heads + _FLOATS_PER_CLASS_PAIR * size.classes**2
+    floats += _FLOATS_PER_HEAD * edges * shape.heads
+    memory = _BYTES_PER_FLOAT * floats + _BYTES_PER_EPOCH * training.epochs
+    memory += _summary_bytes(shape.depth * shape.heads, size) if reads_graph else 0
+    # The next batch is made while the last one is still held.
+    memory += 2 * batch * _data_bytes(size) if training.batch_size else 0
     seconds = (training.epochs + 1) * epoch + coefficients * _SUMMARY_PER_COEFFICIENT
-    return Cost(seconds, _BYTES_PER_FLOAT * floats, coefficients, weight_bytes=_BYTES_PER_FLOAT * weights)
+    return Cost(seconds, memory, coefficients, weight_bytes=_BYTES_PER_FLOAT * weights)

@@ -1,9 +1,13 @@
 """The attention operator in plain torch: the definition that the fused ones are tested against."""
 
+from functools import partial
+from itertools import chain
+
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
+from gatcore.kernels.autodiff import are_plain
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import (
     HEAD_STEP,
@@ -32,15 +36,24 @@ def attend(graph: Neighbourhoods, scores: AnyScores, values: Tensor, dropout: Dr
 
 def pair_scores(scores: AnyScores, sources: Tensor, targets: Tensor) -> Tensor:
     """Ψ of any pairs, shaped (pairs, heads). Without autograd, only one tile has a channel axis."""
-    (u, v, r), loops, slope = scores[:3], loop_scores(scores), negative_slope(scores)
-    tile = max(1, _TILE_ELEMENTS // u.shape[1:].numel())
-    parts = []
-    for j, i in zip(sources.split(tile), targets.split(tile), strict=True):
-        queries, keys = u.index_select(0, i), v.index_select(0, j)
-        terms = queries * keys if r is None else r * leaky_relu(queries + keys, slope)
-        parts.append(terms.sum(-1))
-    psi = torch.cat(parts)
+    tile, loops = max(1, _TILE_ELEMENTS // scores.u.shape[1:].numel()), loop_scores(scores)
+    parts = map(partial(_tile_scores, scores), sources.split(tile), targets.split(tile))
+    if torch.is_grad_enabled() or torch.compiler.is_compiling() or not are_plain(*scores):
+        psi = torch.cat(list(parts))
+    else:
+        # A small part that stayed alive would split the hole that its tile left, and the next tile would
+        # no longer fit. The heap would then grow as if every tile were kept.
+        first = next(parts)
+        psi = first.new_empty(len(sources), first.shape[1])
+        for place, part in zip(psi.split(tile), chain([first], parts), strict=True):
+            place.copy_(part)
     return psi if loops is None else torch.where((sources == targets)[:, None], loops[targets], psi)
+
+
+def _tile_scores(scores: AnyScores, sources: Tensor, targets: Tensor) -> Tensor:
+    u, v, r = scores[:3]
+    queries, keys = u.index_select(0, targets), v.index_select(0, sources)
+    return (queries * keys if r is None else r * leaky_relu(queries + keys, negative_slope(scores))).sum(-1)
 
 
 def softmax(psi: Tensor, targets: Tensor, nodes: int) -> Tensor:
