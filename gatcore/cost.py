@@ -1,7 +1,8 @@
 """What one trial is expected to take."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 _SECONDS_PER_COPY = 5e-4
 """Roughly, to store a repeated trial's record and count it. No benchmark checks it."""
@@ -30,9 +31,36 @@ class Cost:
         computed = min(trials, self.distinct_trials or trials)
         return computed * self.seconds_on(device) + (trials - computed) * _SECONDS_PER_COPY
 
+    def at_speed(self, speed: float) -> "Cost":
+        return replace(self, seconds=self.seconds / speed, gpu_seconds=self.seconds_on("cuda") / speed)
+
     def seconds_on(self, device: str) -> float:
         """For a spec's `device`. With `auto` a CPU may take the job, so its time counts."""
         return (self.gpu_seconds if device == "cuda" else None) or self.seconds
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """How many times as fast as the estimates assume each slot is, by device and kind of work."""
+
+    measured: Mapping[tuple[str, str], Sequence[float]] = field(default_factory=dict)
+
+    def usual(self, device: str, trains: bool) -> float:
+        return fmean(self._of(device, trains) or [1])
+
+    def best(self, device: str, trains: bool) -> float | None:
+        """What a refusal may rest on. None for a GPU that nobody has measured.
+
+        A slow processor refuses nothing more, since its threads may make up for it.
+        """
+        return max([*self._of(device, trains), *([] if device == "cuda" else [1])], default=None)
+
+    def _of(self, device: str, trains: bool) -> Sequence[float]:
+        return self.measured.get(("cuda" if device == "cuda" else "cpu", work_of(trains)), ())
+
+
+def work_of(trains: bool) -> str:
+    return "trained" if trains else "fixed"
 
 
 def one_after_another(costs: Sequence[Cost]) -> Cost:

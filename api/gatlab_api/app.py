@@ -25,7 +25,7 @@ def create_app(settings: Settings, listening_on: str = "127.0.0.1") -> FastAPI:
         redoc_url=None,
         # The redirect would be absolute, and so wrong behind a proxy.
         redirect_slashes=False,
-        responses=problems(400, 403, 413),
+        responses=problems(400, 403, 408, 413),
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = Service(settings, listening_on)

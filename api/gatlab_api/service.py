@@ -4,6 +4,7 @@ import ipaddress
 
 from fastapi import Request
 
+from gatlab_api.http.errands import Errands
 from gatlab_api.http.waiting import JobWatcher
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
@@ -19,6 +20,7 @@ class Service:
         self.needs_tokens = settings.auth == "on" or (settings.auth == "auto" and not self.on_loopback)
         self.database = Database(settings)
         self.reconciler = Reconciler(self.database)
+        self.errands = Errands(settings)
         self.watcher = JobWatcher(self.database)
 
 

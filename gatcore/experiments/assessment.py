@@ -1,8 +1,8 @@
 """Whether a point's parts fit together, what a trial of it costs, and whether that is within the limits."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from gatcore.cost import Cost
@@ -14,7 +14,7 @@ from gatcore.limits import GIB, Limits
 from gatcore.model import Point
 from gatcore.results.kept import BYTES_PER_PREDICTION
 from gatcore.sources.dataset import DatasetSource
-from gatcore.sources.source import Size, Source
+from gatcore.sources.source import Need, Obstacle, Size, Source
 from gatcore.specs.section import FieldError
 
 _IMBALANCED = 0.6
@@ -36,13 +36,16 @@ def assess(
     limits: Limits,
 ) -> Finding:
     data, facts = point.data, facts_of(point.data, describe)
-    with _blaming(lambda field: pointer("data", field)):
+    try:
         data.check(facts)
+    except FieldError as error:
+        raise _blame(error, "data") from None
     size, names = data.size(facts), [model.name for model in point.models]
     KINDS[point.kind].check_data(size, metric)
+    obstacle_to = cache(lambda need: data.obstacle(need, facts))
     for candidate in candidates:
         try:
-            _check_candidate(candidate, names.index(candidate.model.name), point, size, facts)
+            _check_candidate(candidate, names.index(candidate.model.name), point, size, obstacle_to)
         except SpecError as error:
             raise at_values(error, candidate.values) from None
     if size.nodes > limits.max_nodes:
@@ -65,7 +68,7 @@ def facts_of(data: Source, describe: Callable[[str], DatasetFacts]) -> DatasetFa
 
 
 def _check_candidate(
-    candidate: Candidate, index: int, point: Point, size: Size, facts: DatasetFacts | None
+    candidate: Candidate, index: int, point: Point, size: Size, obstacle_to: Callable[[Need], Obstacle | None]
 ) -> None:
     kind, data, model = KINDS[point.kind], point.data, point.models[index]
     if candidate.values:
@@ -74,22 +77,22 @@ def _check_candidate(
             raise spec_error(pointer("models", index), "classifies no nodes, so it cannot be tuned")
         if getattr(data, "val_fraction", None) == 0:
             raise spec_error("/data/val_fraction", "leaves no validation nodes, which tuning needs")
-    own = getattr(model, "training", ()) if candidate.settings is not point.settings else ()
-    with _blaming(lambda field: pointer(*(("models", index) if field in own else ()), "training", field)):
+    try:
         kind.check(candidate.seen_from(point), size)
-    if obstacle := data.obstacle(kind.need_of(model), facts):
+    except FieldError as error:
+        is_own = candidate.settings is not point.settings and error.field in getattr(model, "training", ())
+        raise _blame(error, *(("models", index) if is_own else ()), "training") from None
+    if obstacle := obstacle_to(kind.need_of(model)):
         at = pointer("data", obstacle.field) if obstacle.field else pointer("models", index)
         raise spec_error(at, f"{model.type} needs {obstacle.lacking}")
-    with _blaming(lambda field: pointer("models", index, field)):
-        model.check(data)
-
-
-@contextmanager
-def _blaming(pointer_to: Callable[[str], str]) -> Iterator[None]:
     try:
-        yield
+        model.check(data)
     except FieldError as error:
-        raise spec_error(pointer_to(error.field), str(error)) from None
+        raise _blame(error, "models", index) from None
+
+
+def _blame(error: FieldError, *section: str | int) -> SpecError:
+    return spec_error(pointer(*section, error.field), str(error))
 
 
 def at_values(error: SpecError, values: Mapping[str, Any]) -> SpecError:
@@ -126,11 +129,12 @@ def check_size(points: int, candidates: int, trials: int, limits: Limits) -> Non
         raise spec_error("/trials", f"{factors} pass {limits.describe('max_trials')}")
 
 
-def check_cost(cost: Cost, device: str, limits: Limits) -> None:
+def check_cost(cost: Cost, device: str, speed: float | None, limits: Limits) -> None:
+    """With no `speed` the time is a guess, and only the running trial is held to its limit."""
     if cost.memory_bytes > limits.max_trial_bytes:
         needed = f"an estimated {cost.memory_bytes / GIB:,.1f} GiB ({cost.memory_bytes:,.0f} bytes) of memory"
         raise spec_error(cost.blame, f"one trial needs {needed}, past {limits.describe('max_trial_bytes')}")
-    seconds = cost.seconds_on(device) * cost.longest_share
+    seconds = cost.seconds_on(device) * cost.longest_share / speed if speed else 0
     if seconds > limits.max_trial_seconds:
         limit = limits.describe("max_trial_seconds")
         raise spec_error(cost.blame, f"one trial takes an estimated {seconds:,.0f} s, past {limit}")

@@ -56,9 +56,18 @@ class Contender:
     def values(self, position: int) -> dict[str, Any]:
         return sweep.coordinates(self.axes, position) if self.axes else {}
 
-    def model(self, coordinates: Mapping[str, Any], data: Source, position: int = 0) -> Model:
+    def model(
+        self,
+        coordinates: Mapping[str, Any],
+        data: Source,
+        position: int = 0,
+        variables: dict[str, float] | None = None,
+    ) -> Model:
+        """`variables` are the data's, for a caller who has them at hand."""
         defaults = defaults_of(self.template.section, data, self._recipe)
-        return self.template.resolve({**coordinates, **self.values(position)}, data.variables, defaults)
+        return self.template.resolve(
+            {**coordinates, **self.values(position)}, variables or data.variables, defaults
+        )
 
     def settings(self, model: Model, point: Point, position: int) -> Section | None:
         """The spec's section, changed by the tuned values and then by the model's own `training`."""

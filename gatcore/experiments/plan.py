@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any, Self
 
-from gatcore.cost import Cost
+from gatcore.cost import Cost, Speeds
 from gatcore.datasets.dataset import DatasetFacts
 from gatcore.errors import SpecError, dataset_error, pointer, spec_error
 from gatcore.experiments import assessment
@@ -25,6 +25,8 @@ from gatcore.specs.validation import plain_json, unknown, validate
 from gatcore.training.recipes import recipe_defaults
 
 _DEFAULT_LIMITS = Limits()
+_UNMEASURED = Speeds()
+_USUAL_MODELS = 4
 _ANY_MODEL = "models.*"
 
 
@@ -114,10 +116,11 @@ class Plan:
         """Of a tuned model, it holds the first candidate."""
         coordinates = sweep.coordinates(self.axes, index)
         data, own, settings = self._resolve_data(coordinates), self._settings, None
-        models = [contender.model(coordinates, data) for contender in self.contenders]
+        variables = data.variables
+        models = [contender.model(coordinates, data, 0, variables) for contender in self.contenders]
         if own:
             defaults = defaults_of(own.section, data, self._top.recipe)
-            settings = own.resolve(coordinates, data.variables, defaults)
+            settings = own.resolve(coordinates, variables, defaults)
         return Point(index, coordinates, self.kind, data, models, settings, self.seed, self.keep)
 
     def candidates(self, point: Point, chosen: range | None = None) -> list[Candidate]:
@@ -178,11 +181,14 @@ class Plan:
         raw = {"type": entry} if isinstance(entry, str) else entry
         if "type" not in raw:
             raise spec_error(f"{at}/type", "is required")
-        if not (section := self._kind.model_class(raw)):
+        if not (section := self._model_class(raw)):
             where = at if isinstance(entry, str) else f"{at}/type"
             raise spec_error(where, unknown(f"{self.kind} model", raw["type"], self._kind.models))
         raw = {"name": raw["type"], **raw}
         return Template(section, raw, f"models.{raw['name']}", at)
+
+    def _model_class(self, entry: dict[str, Any]) -> type[Model] | None:
+        return self._kind.model_class(entry)
 
     def _check_names(self) -> None:
         for index, name in enumerate(self.model_names):
@@ -241,8 +247,21 @@ def no_facts(name: str) -> DatasetFacts:
     raise dataset_error(f"no dataset is called {name!r}")
 
 
+def sections_at_most(raw: object) -> float:
+    """Roughly how many sections `make_plan` would validate, found without validating any."""
+    try:
+        spec = validate(Spec, raw)
+        axes = [sweep.parse_definition("", it) for it in (*spec.sweep.values(), *spec.tune.values())]
+    except SpecError:
+        return 0
+    return sweep.grid_size(axes) * (1 + len(spec.models or range(_USUAL_MODELS)))
+
+
 def make_plan(
-    raw: object, limits: Limits = _DEFAULT_LIMITS, facts: Callable[[str], DatasetFacts] | None = None
+    raw: object,
+    limits: Limits = _DEFAULT_LIMITS,
+    facts: Callable[[str], DatasetFacts] | None = None,
+    speeds: Speeds = _UNMEASURED,
 ) -> tuple[Plan, list[Cost]]:
     """Validates a spec at every point, and gives its plan and one trial's cost at each point.
 
@@ -254,17 +273,18 @@ def make_plan(
     check_placement(written)
     draft = Plan(written, limits)
     describe = cache(facts or no_facts)
-    points, findings = [], []
+    points, findings, fastest = [], [], speeds.best(draft.device, draft.trains)
     for index in range(draft.size):
         try:
             points.append(draft.point(index))
             candidates = draft.candidates(points[-1])
             findings.append(assessment.assess(points[-1], candidates, draft.metric, describe, limits))
-            assessment.check_cost(findings[-1].cost, draft.device, limits)
+            assessment.check_cost(findings[-1].cost, draft.device, fastest, limits)
         except SpecError as error:
             raise assessment.at_values(error, sweep.coordinates(draft.axes, index)) from None
     assessment.check_kept(draft.keep, draft.trials, findings, limits)
     spec = draft.filled_spec(points)
     if draft.metric is None and (metric := assessment.leading_metric(points, findings)):
         spec["metric"] = metric
-    return Plan.load(spec), [finding.cost for finding in findings]
+    usual = speeds.usual(draft.device, draft.trains)
+    return Plan.load(spec), [finding.cost.at_speed(usual) for finding in findings]

@@ -30,18 +30,22 @@ def require_figure(name: str, names: Collection[str]) -> None:
         raise UnknownFigureError(f"there is no figure {name!r}; there are: {', '.join(names) or 'none yet'}")
 
 
+def _plan(spec: dict[str, Any] | Plan) -> Plan:
+    return spec if isinstance(spec, Plan) else Plan.load(spec)
+
+
 def list_figures(
-    spec: dict[str, Any], results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+    spec: dict[str, Any] | Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
 ) -> list[FigureRow]:
     """The figures that these rows support, the most telling first. Empty until a trial has finished."""
-    entries = catalogue(Plan.load(spec), results, attention)
+    entries = catalogue(_plan(spec), results, attention)
     return [{"name": entry.name, "title": entry.title} for entry in entries]
 
 
 def render(
     name: str,
     format: Format,
-    spec: dict[str, Any],
+    spec: dict[str, Any] | Plan,
     results: Iterable[ResultRow],
     attention: Iterable[AttentionRow],
     *,
@@ -54,7 +58,7 @@ def render(
     """
     from gatcore.figures.drawing import draw
 
-    plan = Plan.load(spec)
+    plan = _plan(spec)
     if listed_from is None:
         listed_from = results, attention = list(results), list(attention)
     entries = {entry.name: entry for entry in catalogue(plan, *listed_from)}

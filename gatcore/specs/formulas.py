@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -73,6 +74,12 @@ def parse(text: str) -> ast.expr:
         raise FormulaError(f"{text!r} is neither a number nor a formula") from None
     _check(tree)
     return tree
+
+
+@lru_cache(maxsize=256)
+def names_in(text: str) -> list[str]:
+    """All the variables that a formula may read, as the parser spells them. It need not be well formed."""
+    return [name.removesuffix("_") for name in re.findall(r"[^\W\d]\w*", normalize("NFKC", text))]
 
 
 def _check(node: ast.expr) -> None:

@@ -72,5 +72,8 @@ def expand(path: str, definition: Definition, whole: bool | None) -> Axis:
 
 def coordinates(axes: Sequence[Axis], index: int) -> dict[str, Any]:
     """The values at one point. The last axis changes fastest."""
-    places = np.unravel_index(index, [len(axis.values) for axis in axes])
-    return {axis.path: axis.values[place] for axis, place in zip(axes, places, strict=True)}
+    found = {}
+    for axis in reversed(axes):
+        index, place = divmod(index, len(axis.values))
+        found[axis.path] = axis.values[place]
+    return dict(reversed(found.items()))

@@ -42,6 +42,8 @@ class Template(Generic[S]):
     """How an axis names it together with others. An axis with its own `path` wins over that."""
     bound: dict[Steps, tuple[str, str]] = field(default_factory=dict)
     """The fields that axes set. Each has its axis: `sweep` or `tune`, and the path."""
+    _resolved: dict[str, S] = field(default_factory=dict, compare=False, repr=False)
+    """Most sections are the same at most points. The key is all that went into one."""
 
     def paths(self) -> list[str]:
         prefixes = filter(None, [self.path, self.wildcard])
@@ -76,11 +78,19 @@ class Template(Generic[S]):
             elif isinstance(values.setdefault(name, {}), dict):
                 values[name] = {**values[name], keys[0]: value}
         try:
+            key = repr((given, defaults, [(variables or {}).get(name) for name in self._names_read(values)]))
+            if key in self._resolved:
+                return self._resolved[key]
             lookup = None if variables is None else formulas.lookup_in(variables)
             _Evaluation(self, values, lookup).replace_formulas()
-            return validate(self.section, values, self.at)
+            return self._resolved.setdefault(key, validate(self.section, values, self.at))
         except SpecError as error:
             raise self.blame_axes(error, coordinates) from None
+
+    def _names_read(self, values: Mapping[str, Any]) -> list[str]:
+        numeric = numeric_fields(self.section)
+        texts = (it for name, it in values.items() if isinstance(it, str) and name in numeric)
+        return [name for text in texts for name in formulas.names_in(text)]
 
     def blame_axes(self, error: SpecError, coordinates: Mapping[str, Any]) -> SpecError:
         """Moves each fault in a field that an axis set to that axis."""
@@ -96,7 +106,8 @@ class Template(Generic[S]):
 
     def filled(self, resolved: Sequence[Section]) -> dict[str, Any]:
         """The section as written, with each default that is the same wherever it was resolved."""
-        first, *others = (section.model_dump(mode="json", by_alias=True) for section in resolved)
+        distinct = {id(section): section for section in resolved}.values()
+        first, *others = (section.model_dump(mode="json", by_alias=True) for section in distinct)
         has_bound_keys = {steps[0] for steps in self.bound if len(steps) > 1}
         filled = {}
         for name, value in first.items():

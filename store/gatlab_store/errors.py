@@ -9,13 +9,21 @@ class DatabaseUnavailable(StoreError):
     """The database did not answer. The same call may succeed later."""
 
 
+class DiskFull(DatabaseUnavailable):
+    def __str__(self) -> str:
+        return (
+            "the database's disk is full, so work is paused until there is room: "
+            "delete old jobs or datasets, or ask an administrator to free some"
+        )
+
+
 class SchemaMismatch(StoreError):
     """The database belongs to another release."""
 
 
 class JobNotFound(StoreError):
-    def __init__(self, job_id: str) -> None:
-        super().__init__(f"no job has the id {job_id!r}")
+    def __str__(self) -> str:
+        return f"no job has the id {self.args[0]!r}"
 
 
 class JobConflict(StoreError):

@@ -1,5 +1,6 @@
 """What the API reads. Each query follows an index, and none scans trials."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    Text,
     bindparam,
     case,
     cast,
@@ -28,7 +30,8 @@ from gatlab_store.clock import now
 from gatlab_store.data.chunks import read_chunks
 from gatlab_store.data.results import WINNER
 from gatlab_store.database import Database
-from gatlab_store.errors import DatabaseUnavailable, JobNotFound
+from gatlab_store.disk import IS_FULL
+from gatlab_store.errors import JobNotFound
 from gatlab_store.queue.needs import HAS_ANY, NEED, Need, Offer, met_by
 from gatlab_store.queue.workers import live_slots
 from gatlab_store.tables import (
@@ -45,6 +48,9 @@ from gatlab_store.tables import (
 )
 
 PAGE_ROWS = 1_000
+PAGE_BYTES = 4 << 20
+"""A page of rows ends with the row that takes it past this size."""
+_FIRST_READ_ROWS = 32
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 RowKind = Literal["results", "attention"]
@@ -83,6 +89,10 @@ class JobRecord:
     started_at: datetime | None
     finished_at: datetime | None
     estimated_seconds: float
+    summarising: bool
+    own_metrics: list[dict[str, Any]]
+    paused: bool
+    """Whether the disk is full."""
     inherited: int | None
     """The trials that an unfinished retry started with."""
     under_way: float | None
@@ -131,6 +141,7 @@ class WorkerRecord:
     running: list[RunningShard]
     warnings: list[str]
     offers: list[Offer]
+    speeds: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -163,6 +174,7 @@ def _select_jobs() -> Select[Any]:
         ).label("under_way"),
         case((unfinished, inherited)).label("inherited"),
         case((unfinished, has_worker)).label("has_worker"),
+        IS_FULL.label("paused"),
         HAS_ANY,
     )
 
@@ -170,7 +182,7 @@ def _select_jobs() -> Select[Any]:
 def _select_rows(table: Table) -> Select[*tuple[Any, ...]]:
     key = (table.c.point, table.c.position)
     from_start = tuple_(*key) >= tuple_(bindparam("point"), bindparam("position"))
-    query = select(*key, table.c.body).where(table.c.job_id == bindparam("id"), from_start)
+    query = select(*key, cast(table.c.body, Text)).where(table.c.job_id == bindparam("id"), from_start)
     return query.order_by(*key).limit(bindparam("limit"))
 
 
@@ -240,30 +252,50 @@ def unfinished_among(database: Database, job_ids: Collection[str]) -> set[str]:
         return set(connection.scalars(query))
 
 
+def text_page(
+    database: Database, job_id: str, kind: RowKind, start: RowKey = FIRST_ROW, limit: int = PAGE_ROWS
+) -> Page[str, RowKey]:
+    """A job's rows in sweep order, as the JSON that they are stored in."""
+    found, following = _read_rows(database, job_id, kind, start, limit)
+    return Page([text for _, text in found], following)
+
+
 def row_page(
     database: Database, job_id: str, kind: RowKind, start: RowKey = FIRST_ROW, limit: int = PAGE_ROWS
 ) -> Page[Any, RowKey]:
-    """A job's rows in sweep order."""
-    found = _read_rows(database, job_id, kind, start, limit + 1)
-    return Page([body for _, body in found[:limit]], found[limit][0] if len(found) > limit else None)
+    page = text_page(database, job_id, kind, start, limit)
+    return Page([json.loads(text) for text in page.rows], page.next)
 
 
 def keyed_rows(database: Database, job_id: str, kind: RowKind) -> Iterator[tuple[RowKey, Any]]:
     """All of a job's rows in sweep order. No connection is held while the caller reads."""
-    start = FIRST_ROW
-    while found := _read_rows(database, job_id, kind, start, PAGE_ROWS):
-        yield from found
-        point, position = found[-1][0]
-        start = (point, position + 1)
+    start: RowKey | None = FIRST_ROW
+    while start:
+        found, start = _read_rows(database, job_id, kind, start, PAGE_ROWS)
+        yield from ((key, json.loads(text)) for key, text in found)
 
 
 def _read_rows(
     database: Database, job_id: str, kind: RowKind, start: RowKey, limit: int
-) -> list[tuple[RowKey, Any]]:
-    values = {"id": job_id, "point": start[0], "position": start[1], "limit": limit}
+) -> tuple[list[tuple[RowKey, str]], RowKey | None]:
+    """A page, and the start of the next. A few rows are read first, to see how many more will fit."""
+    found: list[tuple[RowKey, str]] = []
+    size, wanted = 0, _FIRST_READ_ROWS
     with database.read() as connection:
-        rows = connection.execute(_ROWS[kind], values)
-        return [((point, position), body) for point, position, body in rows]
+        while True:
+            wanted = min(wanted, limit - len(found))
+            values = {"id": job_id, "point": start[0], "position": start[1], "limit": wanted + 1}
+            rows = connection.execute(_ROWS[kind], values).all()
+            for at, (point, position, text) in enumerate(rows):
+                start = point, position
+                if len(found) == limit or size >= PAGE_BYTES:
+                    return found, start
+                if at < wanted:
+                    found.append((start, text))
+                    size += len(text)
+            if len(rows) <= wanted:
+                return found, None
+            wanted = (PAGE_BYTES - size) * len(found) // size + 1
 
 
 def kept_keys(database: Database, job_id: str, kind: KeptKind) -> list[KeptKey]:
@@ -321,12 +353,3 @@ def backlog(database: Database) -> Backlog:
             running_shards=connection.execute(running).scalar_one(),
             oldest_queued_seconds=(present - since).total_seconds() if since else 0.0,
         )
-
-
-def answers(database: Database) -> bool:
-    try:
-        with database.read() as connection:
-            connection.execute(select(1))
-    except DatabaseUnavailable:
-        return False
-    return True

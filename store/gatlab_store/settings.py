@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat, SecretStr, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 
@@ -24,6 +24,14 @@ class Settings(BaseSettings, Limits):
     """How long a silent worker keeps its shards."""
     max_shard_seconds: PositiveFloat = 24 * 3600
     """A shard that runs for longer fails its job. It is well above the estimate that a trial may have."""
+    checkpoint_seconds: PositiveFloat = 60
+    """How often a training run saves its state."""
+    disk_reserve_bytes: PositiveInt = 64 << 20
+    """What is set aside on the database's disk, for cancelling and deleting once the rest is full."""
+    max_planning_seconds: PositiveFloat = 60
+    """The processor time that checking one spec may take."""
+    request_timeout_seconds: PositiveFloat = 30
+    """How long a client may take over a request's headers, or pause within its body."""
     auth: Literal["auto", "on", "off"] = "auto"
     allowed_hosts: Annotated[list[str], NoDecode] = []
     """Host names, separated by commas, that a server without tokens answers to besides loopback."""

@@ -20,6 +20,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from gatlab_store.clock import UtcTime, now
@@ -50,11 +51,17 @@ def _job_id(primary_key: bool = True) -> Column[str]:
     return Column("job_id", Text, reference, nullable=False, primary_key=primary_key)
 
 
+def _turn() -> list[Column[float]]:
+    """The start and end of its last turn, in the seconds that `queue/fair_share.py` counts."""
+    return [_required(name, Double, server_default="0") for name in ("turn_began", "turn_ended")]
+
+
 owners = Table(
     "owners",
     metadata,
     Column("name", Text, primary_key=True),
     Column("claimed_at", UtcTime),
+    *_turn(),
 )
 
 jobs = Table(
@@ -74,7 +81,11 @@ jobs = Table(
     _required("candidates", Integer, server_default="1"),  # In each trial. Only `partial` is measured by it.
     _required("partial", BigInteger, server_default="0"),  # Finished candidates of unfinished trials.
     _required("kept_bytes", BigInteger, server_default="0"),
-    _required("estimated_seconds", Double),  # All trials, on one thread.
+    _required("estimated_seconds", Double),  # All trials, on one slot.
+    # Whether it was cancelled or has failed, and its summary shards are still to make the final rows.
+    _required("summarising", Boolean, server_default=false(), index=True),
+    _required("own_metrics", JSON, server_default="[]"),  # As its plug-ins declared them.
+    *_turn(),
     Column("error", Text),
     # The fields of the API's `provenance`. Jobs from release 0.1.0 lack some of them.
     _required("provenance", JSON),
@@ -139,6 +150,7 @@ shards = Table(
     _required("status", Text, default="queued"),
     _required("attempt", Integer, default=0),
     _required("crashes", Integer, default=0),
+    _required("losses", Integer, server_default="0"),  # How often its whole worker died or fell silent.
     Column("worker_id", Text),
     Column("lease_expires_at", UtcTime),
     _required("progress", Double, default=0),  # From 0 to 1, while it runs.
@@ -148,6 +160,16 @@ shards = Table(
     Index(None, "job_id", "status", "trial_start", "point_start"),
     Index(None, "status", "worker_id"),
     sqlite_autoincrement=True,
+)
+
+# The latest state of the training run in a shard.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("shard_id", BigInteger, ForeignKey("shards.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("key", Text),  # Which run it is, and on what software and device.
+    _required("data", LargeBinary),
 )
 
 # One candidate's records in consecutive trials at one point. `data/batches.py` has the format.
@@ -245,4 +267,8 @@ workers = Table(
     _required("expires_at", UtcTime),
     _required("warnings", JSON, server_default="[]"),  # One for each kernel that failed its self-check.
     _required("offers", JSON, server_default="[]"),  # Its layers and plug-ins.
+    _required("speeds", JSON, server_default="{}"),  # As `gatcore.experiments.speed` measures them.
 )
+
+# It has one row.
+disk = Table("disk", metadata, _required("is_full", Boolean))

@@ -8,9 +8,8 @@ from tests.support.servers import PASSWORD
 
 @pytest.fixture(scope="module")
 def shared_lab(tmp_path_factory, postgres, redis):
-    with Cluster(
-        tmp_path_factory.mktemp("lab"), postgres, redis, lease_seconds=LEASE_SECONDS, log_level="debug"
-    ) as cluster:
+    settings = {"lease_seconds": LEASE_SECONDS, "checkpoint_seconds": 0.1, "log_level": "debug"}
+    with Cluster(tmp_path_factory.mktemp("lab"), postgres, redis, **settings) as cluster:
         yield Lab(cluster)
 
 

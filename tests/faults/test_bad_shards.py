@@ -9,6 +9,14 @@ from tests.support.faults import DATA, ENDLESS, SWEEP, assert_all_end, compute_p
 from tests.support.store import shards_of
 from tests.support.waiting import wait_for
 
+REFUSE = """
+CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NEW; END';
+CREATE TRIGGER refuse BEFORE INSERT ON trial_batches FOR EACH ROW WHEN (NEW.job_id = '{job}')
+    EXECUTE FUNCTION hang_up()
+"""
+"""Ends each commit of one job as a time limit would."""
+
 
 def test_a_shard_that_always_kills_its_process_fails_only_its_own_job(lab):
     doomed, bystander = lab.api.submit(ENDLESS), lab.api.submit(SWEEP)
@@ -80,7 +88,20 @@ def test_a_retry_reuses_finished_trials(lab):
     done = lab.api.http.post(f"/jobs/{old}/cancel").json()["progress"]["done"]
     assert 0 < done < 60
     assert sum(row["trials"] for row in lab.api.rows(old) if row["model"] == "gcn") == done
+    wait_for(lambda: not lab.api.job(old)["waiting"], "the final rows")
+    assert all(row["metrics"]["node_accuracy"]["median"] for row in lab.api.rows(old))
     new = lab.api.http.post(f"/jobs/{old}/retry").json()["id"]
     lab.assert_exact(new)
     (only,) = shards_of(lab.database, new, stage="trials")
     assert (only.point_stop - only.point_start) * (only.trial_stop - only.trial_start) == 60 - done
+
+
+def test_a_result_that_is_always_refused_fails_only_its_own_job(lab):
+    doomed = lab.stall()
+    with lab.database.write() as connection:
+        connection.exec_driver_sql(REFUSE.format(job=doomed))
+    bystander = lab.api.submit(SWEEP)
+    lab.resume()
+    assert "could not be stored" in (error := lab.api.wait(doomed)["error"])
+    assert "refused 5 times" in error
+    lab.assert_exact(bystander)

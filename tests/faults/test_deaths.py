@@ -1,14 +1,18 @@
 """Processes that are killed, frozen or told to stop."""
 
+import io
 import os
 import signal
 import time
 
+import numpy as np
 import pytest
+from sqlalchemy import select
 
 import gatcore
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings
+from gatlab_store.tables import checkpoints
 from tests.support.faults import ENDLESS, SWEEP, assert_all_end, assert_exact, compute_process, running_shard
 from tests.support.service import Service
 from tests.support.store import numbers_of, shards_of, stored_numbers
@@ -38,6 +42,23 @@ def test_one_trials_candidates_spread_over_workers_and_a_killed_worker_loses_onl
     assert stored_numbers(lab.database, job_id) == numbers_of(gatcore.run(tuned))
     attempts = {it.candidate_start: it.attempt for it in shards_of(lab.database, job_id, stage="trials")}
     assert attempts == dict.fromkeys(range(5), 1) | {lost.candidate_start: 2}
+
+
+def test_a_killed_workers_training_resumes_from_its_checkpoint_to_the_same_numbers(lab):
+    long = spec(models=["gat"], training={"epochs": 400, "patience": 400}, trials=1)
+    job_id = lab.api.submit(long)
+
+    def saved():
+        with lab.database.read() as connection:
+            return connection.scalar(select(checkpoints.c.data))
+
+    with np.load(io.BytesIO(wait_for(saved, "a checkpoint")), allow_pickle=False) as archive:
+        lab.worker_of(running_shard(lab.database, job_id)).kill()
+        assert all(archive[name].dtype != object for name in archive)
+    assert lab.api.wait(job_id)["status"] == "succeeded"
+    assert any(f"resumes from a checkpoint job={job_id}" in worker.log for worker in lab.workers)
+    assert stored_numbers(lab.database, job_id) == numbers_of(gatcore.run(long))
+    assert saved() is None
 
 
 def test_a_compute_process_killed_while_idle_costs_no_shard_anything(lab):

@@ -1,6 +1,7 @@
 """Redis and Postgres going away."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -86,11 +87,19 @@ def test_postgres_down_for_longer_than_a_lease_gives_503_and_redoes_nothing(lab)
     assert lab.attempts(job_id) == {1}
 
 
-def test_postgres_frozen_for_longer_than_a_lease_redoes_nothing(lab):
+def test_postgres_frozen_for_longer_than_a_lease_gives_503_within_5_seconds_and_redoes_nothing(lab):
     job_id = lab.stall()
     lab.postgres.freeze()
-    time.sleep(OUTAGE_SECONDS)
+    started = time.monotonic()
+    # More requests than the API has connections or threads.
+    with ThreadPoolExecutor(60) as pool:
+        answers = list(pool.map(lab.api.http.get, ["/readyz", *[f"/jobs/{job_id}"] * 59]))
+    assert time.monotonic() - started < 5
+    assert {answer.status_code for answer in answers} == {503}
+    assert answers[0].json()["detail"] == "the database is down"
+    time.sleep(max(started + OUTAGE_SECONDS - time.monotonic(), 0))
     lab.postgres.thaw()
+    wait_for(lambda: lab.api.http.get("/readyz").is_success, "the API to notice")
     lab.resume()
     lab.assert_exact(job_id)
     assert lab.attempts(job_id) == {1}

@@ -28,6 +28,7 @@ def test_a_sweep_spreads_over_both_workers_which_show_what_they_run(lab):
     assert [(row["device"], [each["job"] for each in row["running"]]) for row in listed] == [
         ("cpu", [job_id])
     ] * 2
+    assert all(row["speeds"]["fixed"] > 0 for row in listed)
     lab.resume()
     lab.assert_exact(job_id)
     provenance = lab.api.job(job_id)["provenance"]

@@ -1,6 +1,7 @@
 """The database of every release must upgrade, read whole, and finish its jobs."""
 
 import io
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +14,6 @@ from sqlalchemy import update
 from gatcore.experiments.aggregate import final_rows
 from gatcore.experiments.plan import Plan
 from gatcore.results.kept import edge_batches
-from gatlab_api.imports.supervisor import dataset_facts
 from gatlab_api.routes.schemas import Provenance
 from gatlab_api.routes.spec_body import plan_request
 from gatlab_store import queries, schema, tables
@@ -107,9 +107,7 @@ def test_a_submission_repeated_across_the_upgrade_gets_its_job(upgraded, name):
         connection.execute(keyed.where(tables.jobs.c.id == job.id))
 
     def repeat(spec):
-        plan, costs, request = plan_request(
-            spec, upgraded.settings, dataset_facts(upgraded, job.owner, may_download=False)
-        )
+        plan, costs, request = plan_request(json.dumps(spec).encode(), job.owner, False, upgraded)
         return jobs.submit(upgraded, plan, costs, job.owner, Idempotency("again", jobs.hash_body(request)))
 
     assert repeat(job.spec) == job.id

@@ -22,6 +22,7 @@ def environment(**settings):
         for name, value in os.environ.items()
         if not name.startswith("GATLAB_") or name == "GATLAB_DATASET_MIRROR"
     }
+    settings = {"disk_reserve_bytes": 1 << 20} | settings
     return inherited | {f"GATLAB_{name.upper()}": str(value) for name, value in settings.items()}
 
 

@@ -33,15 +33,16 @@ def find_program(name):
 class Postgres(Process):
     """Only a `durable` server waits for the disk. The other kind still survives its own crash."""
 
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, data_in=None):
         initdb, postgres = find_program("initdb"), find_program("postgres")
         self.port = free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="gatlab-postgres-"))
         # Postgres refuses to run as root.
         options = {"cwd": self._folder, "user": "postgres" if os.geteuid() == 0 else None}
+        data = (data_in or self._folder) / "data"
         if options["user"]:
-            shutil.chown(self._folder, options["user"])
-        data = self._folder / "data"
+            for folder in {self._folder, data.parent}:
+                shutil.chown(folder, options["user"])
         initialise = [
             initdb,
             data,
@@ -53,7 +54,7 @@ class Postgres(Process):
         ]
         subprocess.run(initialise, check=True, capture_output=True, **options)
         command = [postgres, "-D", data, "-h", "127.0.0.1", "-p", self.port, "-k", "", f"--fsync={durable}"]
-        super().__init__(command, self._folder / "log", **options)
+        super().__init__([*command, "--max_wal_size=128MB"], self._folder / "log", **options)
 
     def url(self, name="postgres"):
         return f"postgresql://gatlab:{PASSWORD}@127.0.0.1:{self.port}/{name}"

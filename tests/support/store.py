@@ -1,18 +1,16 @@
 """Driving the store as a worker does, but step by step and in this process."""
 
 import json
-from itertools import groupby
-from operator import itemgetter
 
 from sqlalchemy import select
 
 from gatcore.datasets import storage
-from gatcore.experiments.aggregate import final_rows
 from gatcore.experiments.plan import Plan, make_plan
 from gatcore.runtime import Runtime, ignore_progress
 from gatlab_store import queries
 from gatlab_store.data import datasets
 from gatlab_store.data.batches import trial_records
+from gatlab_store.data.results import summarise
 from gatlab_store.queue import claims, jobs, leases
 from gatlab_store.queue.workers import WorkerInfo
 from gatlab_store.tables import shards
@@ -66,20 +64,17 @@ def add_small_dataset(database, folder):
     return dataset
 
 
-def complete(database, claim, layers=None):
+def complete(database, claim, layers=None, seconds=0):
     plan = Plan.load(claim.spec)
     runtime = Runtime(
         load_dataset=lambda name: datasets.load_dataset(database, claim.dataset_digests[name]),
         load_layer=(layers or {}).get,
     )
     if claim.stage == "summary":
-        by_point = groupby(trial_records(database, claim.job_id, claim.points), itemgetter("point"))
-        leases.commit_summary(
-            database, claim, {point: final_rows(plan, point, each) for point, each in by_point}
-        )
+        leases.commit_summary(database, claim, summarise(database, claim.job_id, plan, claim.points), seconds)
         return
     done = run_shard(claim, plan, runtime, ignore_progress)
-    leases.commit_trials(database, claim, done.packed, done.provenance)
+    leases.commit_trials(database, claim, done.packed, done.provenance, seconds)
 
 
 def drain(database):

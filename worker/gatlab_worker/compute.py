@@ -5,7 +5,6 @@ It only reads the database; its worker commits.
 """
 
 import fcntl
-import itertools
 import logging
 import os
 import signal
@@ -14,36 +13,50 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from multiprocessing.connection import Connection
-from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
-from gatcore.experiments.aggregate import final_rows
+from gatcore.cost import work_of
 from gatcore.experiments.execute import check_device, content_keys, inputs, provenance
 from gatcore.experiments.own_layers import table_of
 from gatcore.experiments.plan import Plan
+from gatcore.experiments.speed import measure_speed
 from gatcore.experiments.trials import run_candidates
 from gatcore.kernels import load_backend
 from gatcore.results.records import TrialRuns
 from gatcore.runtime import Progress, Runtime
 from gatcore.selfcheck import load_checked
 from gatcore.snapshots import Snapshot
-from gatlab_store.data.batches import trial_records
 from gatlab_store.data.datasets import load_dataset
-from gatlab_store.data.results import pack_trials
+from gatlab_store.data.results import pack_trials, summarise
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.logs import configure_logging
 from gatlab_store.queue.claims import Claim
+from gatlab_store.queue.leases import load_checkpoint
+from gatlab_worker.checkpoints import ShardCheckpoints
 from gatlab_worker.failures import describe
-from gatlab_worker.messages import Failed, Listed, Outcome, Progressed, Ready, Setup, SummaryDone, TrialsDone
+from gatlab_worker.messages import (
+    Failed,
+    Listed,
+    Measured,
+    Outcome,
+    Progressed,
+    Ready,
+    Setup,
+    SummaryDone,
+    TrialsDone,
+)
 from gatlab_worker.process import held_bytes
 
 log = logging.getLogger("gatlab_worker.compute")
 
 _PROGRESS_SECONDS = 0.2
 T = TypeVar("T")
+_speed = cache(measure_speed)
 
 
 def main() -> None:
@@ -55,7 +68,7 @@ def main() -> None:
             worker.send(_list_layers(setup))
             return
         configure_logging(setup.settings)
-        started = _start(setup)
+        started = _start(setup, worker)
         worker.send(started)
         if isinstance(started, Failed):
             return
@@ -80,14 +93,20 @@ def _tie_to_worker() -> None:
             )  # If memory runs out, take this process first.
 
 
-def _start(setup: Setup) -> Ready | Failed:
+def _start(setup: Setup, worker: Connection) -> Ready | Failed:
     try:
         runtime = Runtime(device=setup.device, threads=setup.threads)
         check_device(setup.device)
         load_backend(runtime)  # Imports and checks its kernels now, before a job has to wait for them.
+        _measure(setup, worker, trains=False)
         return Ready(provenance(runtime))
     except Exception as error:
         return Failed(str(error))
+
+
+def _measure(setup: Setup, worker: Connection, trains: bool) -> None:
+    if not setup.layers and work_of(trains) not in setup.measured:
+        worker.send(Measured(work_of(trains), _speed(setup.device, trains)))
 
 
 def _list_layers(file: Snapshot) -> Listed | Failed:
@@ -101,9 +120,10 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
     try:
         plan = Plan.load(claim.spec)
         if claim.stage == "summary":
-            return _patiently(lambda: _summarise(claim, plan, database))
+            return _patiently(lambda: SummaryDone(summarise(database, claim.job_id, plan, claim.points)))
         if plan.trains:
             _load_training(setup.device)
+            _measure(setup, worker, trains=True)
         reporter = _Reporter(worker)
         runtime = Runtime(
             device=setup.device,
@@ -112,6 +132,8 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
             load_layer=lambda name: next(it for it in setup.layers if it.name == name).load(),
             run_ended=reporter.run_ended,
         )
+        if plan.trains:
+            runtime = replace(runtime, checkpoints=_checkpoints(claim, plan, runtime, database, worker))
         return run_shard(claim, plan, runtime, reporter.progress)
     except (Exception, SystemExit) as error:
         log.exception("shard raised an exception", extra={"job": claim.job_id, "shard": claim.shard_id})
@@ -123,6 +145,22 @@ def _load_training(device: str) -> None:
     from gatcore.kernels.operator import FUSED
 
     load_checked(FUSED[device.partition(":")[0]], device)
+
+
+def _checkpoints(
+    claim: Claim, plan: Plan, runtime: Runtime, database: Database, worker: Connection
+) -> ShardCheckpoints:
+    def read(key: str) -> bytes | None:
+        data = _patiently(lambda: load_checkpoint(database, claim, key)) if claim.attempt > 1 else None
+        if data:
+            log.info(
+                "training resumes from a checkpoint", extra={"job": claim.job_id, "shard": claim.shard_id}
+            )
+        return data
+
+    ran_on = provenance(runtime) | inputs(plan, claim.dataset_digests, claim.layer_versions)
+    (key,) = content_keys(plan, claim.points.start, (claim.candidates or range(1))[:1], ran_on)
+    return ShardCheckpoints(key, database.settings.checkpoint_seconds, read, worker.send)
 
 
 def run_shard(claim: Claim, plan: Plan, runtime: Runtime, progress: Progress) -> TrialsDone:
@@ -137,11 +175,6 @@ def run_shard(claim: Claim, plan: Plan, runtime: Runtime, progress: Progress) ->
         for point, trials in by_point.items()
     ]
     return TrialsDone(packed, ran_on)
-
-
-def _summarise(claim: Claim, plan: Plan, database: Database) -> SummaryDone:
-    by_point = itertools.groupby(trial_records(database, claim.job_id, claim.points), itemgetter("point"))
-    return SummaryDone({point: final_rows(plan, point, records) for point, records in by_point})
 
 
 def _patiently(read: Callable[[], T]) -> T:

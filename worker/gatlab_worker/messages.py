@@ -16,6 +16,8 @@ class Setup:
     threads: int
     layers: tuple[LayerVersion, ...] = ()
     """The users' layers that it may run."""
+    measured: frozenset[str] = frozenset()
+    """The kinds of work at which an earlier process of the slot has been timed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,18 @@ class Progressed:
     """When the model in hand began its trial, by the monotonic clock, which all processes share."""
     idle_bytes: int
     """The memory that the process held before the shard."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    work: str
+    speed: float
+
+
+@dataclass(frozen=True)
+class Saved:
+    key: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -63,4 +77,4 @@ class Died:
 
 
 Outcome = TrialsDone | SummaryDone | Failed | Died
-Message = Ready | Listed | Progressed | Outcome
+Message = Ready | Listed | Progressed | Measured | Saved | Outcome

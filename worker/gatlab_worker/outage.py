@@ -10,12 +10,12 @@ class Outage:
 
     def __init__(self, kind: type[Exception]) -> None:
         self._kind = kind
-        self._cause: str | None = None
+        self.cause: BaseException | None = None
 
     @property
     def ongoing(self) -> bool:
         """Whether the last block ended with the error."""
-        return self._cause is not None
+        return self.cause is not None
 
     def __enter__(self) -> None:
         return None
@@ -24,9 +24,9 @@ class Outage:
         if isinstance(error, self._kind):
             if not self.ongoing:
                 log.warning("%s", error)
-            self._cause = str(error)
+            self.cause = error
             return True
         if error is None and self.ongoing:
-            log.info("the outage is over", extra={"cause": self._cause})
-            self._cause = None
+            log.info("the outage is over", extra={"cause": str(self.cause)})
+            self.cause = None
         return False

@@ -1,10 +1,12 @@
-"""The thread in each API process that wakes workers and takes shards back from silent ones."""
+"""The thread in each API process that wakes workers, recovers shards from silent ones, and minds the disk."""
 
 import logging
 import threading
 import time
+from contextlib import suppress
 from typing import Self
 
+from gatlab_store import disk
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.queue import claims, leases, workers
@@ -12,6 +14,8 @@ from gatlab_worker.broker import Broker, BrokerUnavailable
 from gatlab_worker.outage import Outage
 
 log = logging.getLogger(__name__)
+
+_RESERVE_SECONDS = 5
 
 
 class Reconciler:
@@ -49,11 +53,15 @@ class Reconciler:
     def _run(self) -> None:
         self._wait_a_lease()
         interval = min(1, self._lease / 4)
-        next_reaping = 0.0
+        next_reaping = next_reserving = 0.0
         database_outage, broker_outage = Outage(DatabaseUnavailable), Outage(BrokerUnavailable)
         while not self._stopping:
             self._due.clear()
             try:
+                if time.monotonic() >= next_reserving:
+                    next_reserving = time.monotonic() + min(_RESERVE_SECONDS, self._lease / 2)
+                    with suppress(DatabaseUnavailable):
+                        disk.restore_reserve(self._database)
                 with database_outage:
                     if time.monotonic() >= next_reaping:
                         next_reaping = time.monotonic() + interval
@@ -70,7 +78,8 @@ class Reconciler:
     def _reap(self) -> None:
         job_ids = leases.jobs_with_expired_leases(self._database)
         # A frozen database or a suspended machine is an outage that raises no error.
-        if time.monotonic() - self._last_contact > self._lease:
+        # On a full disk, too, workers may be unable to renew.
+        if time.monotonic() - self._last_contact > self._lease or disk.is_full(self._database):
             self._wait_a_lease()
         self._last_contact = time.monotonic()
         if self._last_contact >= self._reap_from:

@@ -4,21 +4,34 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from gatcore.experiments.own_layers import LayerVersion
 from gatlab_store.database import Database
-from gatlab_store.errors import DatabaseUnavailable, LeaseLost, TooMuchKept
+from gatlab_store.errors import DatabaseUnavailable, DiskFull, LeaseLost, TooMuchKept
 from gatlab_store.queue import leases
 from gatlab_store.queue.claims import Claim
-from gatlab_worker.messages import Died, Failed, Outcome, Progressed, Ready, Setup, SummaryDone, TrialsDone
+from gatlab_worker.messages import (
+    Died,
+    Failed,
+    Measured,
+    Outcome,
+    Progressed,
+    Ready,
+    Saved,
+    Setup,
+    SummaryDone,
+    TrialsDone,
+)
 from gatlab_worker.outage import Outage
 from gatlab_worker.process import ComputeProcess, held_bytes
 
 log = logging.getLogger(__name__)
 
 _MOST_FAILED_STARTS = 5
+_MOST_FAILED_COMMITS = 5
 _WATCH_SECONDS = 0.05
 """How often a trial's memory is read. A runaway allocation gains a few hundred megabytes in that time."""
 
@@ -44,6 +57,7 @@ class Slot:
         self.provenance: dict[str, Any] = {}
         self.warnings: frozenset[str] = frozenset()
         """From the self-checks that its compute process has made so far."""
+        self.speeds: dict[str, float] = {}
 
     def wait_until_ready(self) -> bool:
         """Waits for a compute process that has loaded its libraries. False if the worker is stopping."""
@@ -54,6 +68,8 @@ class Slot:
             match self._process.receive(self._heartbeat):
                 case Ready(provenance):
                     self.provenance, self.warnings = provenance, frozenset(provenance["warnings"])
+                case Measured(work, speed):
+                    self.speeds = self.speeds | {work: speed}
                 case Failed(error):
                     raise WorkerError(f"cannot compute on {self._setup.device}: {error}")
                 case Died(cause):
@@ -70,8 +86,9 @@ class Slot:
         outcome, process = None, self._guest_for(layers) if layers else self._process
         discard = self._close_guest if layers else self._replace_process
         try:
+            began = time.monotonic()
             outcome = self._supervise(claim, process)
-            self._record(claim, outcome)
+            self._record(claim, outcome, time.monotonic() - began)
             log.debug("shard ended", extra=fields)
         except LeaseLost:
             log.info("shard dropped: its job has ended or its lease ran out", extra=fields)
@@ -93,10 +110,16 @@ class Slot:
         started = renewed = time.monotonic()
         latest: Progressed | None = None
         while True:
-            message = process.receive(min(_WATCH_SECONDS, self._heartbeat))
-            if isinstance(message, Outcome):
-                return message
-            latest = message if isinstance(message, Progressed) else latest
+            match message := process.receive(min(_WATCH_SECONDS, self._heartbeat)):
+                case Progressed():
+                    latest = message
+                case Measured(work, speed):
+                    self.speeds = self.speeds | {work: speed}
+                case Saved(key, data):
+                    with suppress(DatabaseUnavailable):  # The next checkpoint will do as well.
+                        leases.save_checkpoint(self._database, claim, key, data)
+                case _ if isinstance(message, Outcome):
+                    return message
             if excess := self._excess(process, started, latest):
                 process.kill()
                 return Failed(excess)
@@ -121,27 +144,27 @@ class Slot:
             return f"a trial ran for more seconds than {limits.describe('max_trial_seconds')}"
         return None
 
-    def _record(self, claim: Claim, outcome: Outcome) -> None:
+    def _record(self, claim: Claim, outcome: Outcome, seconds: float) -> None:
         try:
-            self._insist(lambda: self._store(claim, outcome))
+            self._insist(claim, lambda: self._store(claim, outcome, seconds))
         except LeaseLost:
             raise
         except TooMuchKept as error:
-            self._record(claim, Failed(str(error)))
+            self._record(claim, Failed(str(error)), seconds)
         except Exception as error:
             # Left to expire, the shard would be run and refused again for ever.
             log.exception("a shard's result could not be stored", extra={"job": claim.job_id})
             cause = f"a result could not be stored: {type(error).__name__}: {error}"
-            self._insist(lambda: leases.fail(self._database, claim, cause))
+            self._insist(claim, lambda: leases.fail(self._database, claim, cause))
 
-    def _store(self, claim: Claim, outcome: Outcome) -> None:
+    def _store(self, claim: Claim, outcome: Outcome, seconds: float) -> None:
         fields = {"job": claim.job_id, "shard": claim.shard_id}
         match outcome:
             case TrialsDone(packed, provenance):
                 self.warnings |= set(provenance["warnings"])
-                leases.commit_trials(self._database, claim, packed, provenance)
+                leases.commit_trials(self._database, claim, packed, provenance, seconds)
             case SummaryDone(rows):
-                leases.commit_summary(self._database, claim, rows)
+                leases.commit_summary(self._database, claim, rows, seconds)
             case Failed(error):
                 leases.fail(self._database, claim, error)
             case Died() if self._stopping.is_set():
@@ -151,14 +174,20 @@ class Slot:
                 leases.count_crash(self._database, claim, cause)
                 log.warning(cause, extra=fields)
 
-    def _insist(self, change: Callable[[], None]) -> None:
-        """Holds a finished shard's outcome through an outage. A stopping worker tries only once."""
+    def _insist(self, claim: Claim, change: Callable[[], None]) -> None:
+        """Holds a finished shard's outcome and lease through an outage. A stopping worker tries only once."""
+        refusals = 0
         while True:
             with self._outage:
-                change()
-                return
+                return change()
             if self._stopping.wait(self._heartbeat):
-                return
+                return None
+            with suppress(DatabaseUnavailable):
+                leases.renew(self._database, claim, 1)
+                # The database takes other changes, so the fault may lie with this one.
+                refusals += not isinstance(self._outage.cause, DiskFull)
+            if refusals == _MOST_FAILED_COMMITS:
+                raise RuntimeError(f"it was refused {refusals} times: {self._outage.cause}")
 
     def _guest_for(self, layers: tuple[LayerVersion, ...]) -> ComputeProcess:
         if not (self._guest and self._guest.alive and layers == self._guest_layers):
@@ -177,4 +206,4 @@ class Slot:
         self._process.close()
         self.provenance = {}
         if not self._stopping.is_set():
-            self._process = ComputeProcess(self._setup)
+            self._process = ComputeProcess(replace(self._setup, measured=frozenset(self.speeds)))

@@ -48,6 +48,7 @@ class Worker:
         self.failure: WorkerError | None = None
         self._news = threading.Event()
         """Set to have the worker announced before its next heartbeat."""
+        self._claiming = threading.Lock()
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
         self._slots: list[Slot] = []
         self._cleanup = ExitStack()
@@ -107,7 +108,8 @@ class Worker:
             # The reconciler sends another wake-up when the database is back.
             with suppress(DatabaseUnavailable):
                 while self._wait_until_ready(slot):
-                    claim = claims.claim_next(self._database, self._as_it_stands())
+                    with self._claiming:
+                        claim = claims.claim_next(self._database, self._as_it_stands())
                     if claim is None:
                         return
                     slot.run(claim, self._layers_of(claim))
@@ -118,7 +120,8 @@ class Worker:
 
     def _as_it_stands(self) -> workers.WorkerInfo:
         """Read before each claim, so that an edit to a layer's file takes effect in the very next job."""
-        return replace(self.info, offers=self._offers.refresh())
+        speeds = {work: speed for slot in self._slots for work, speed in slot.speeds.items()}
+        return replace(self.info, offers=self._offers.refresh(), speeds=speeds)
 
     def _layers_of(self, claim: Claim) -> tuple[LayerVersion, ...]:
         if claim.stage == "summary" or not claim.layer_versions:

@@ -6,13 +6,14 @@ import os
 import signal
 import socket
 import threading
+import time
 from contextlib import ExitStack, closing
+from typing import Any
 
 import uvicorn
 
 from gatlab_api.app import create_app
 from gatlab_api.hosting.local import StartError, hold_home
-from gatlab_api.http.waiting import JobWatcher
 from gatlab_api.service import Service
 from gatlab_store.logs import configure_logging
 from gatlab_store.schema import prepare_schema
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 2
 """How long requests may go on after a signal. With the worker's own stop, it fits in 5 s."""
 _LAST_WORDS_SECONDS = 0.5
+_TICKS_PER_SECOND = 10
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -51,6 +53,7 @@ def serve(
         config = uvicorn.Config(
             app,
             lifespan="off",
+            ws="none",
             log_config=None,
             log_level="warning",
             access_log=False,
@@ -58,7 +61,7 @@ def serve(
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         worker = Worker(service.database, device, slots, threads) if settings.embedded else None
-        server = _Server(config, service.watcher, worker)
+        server = _Server(config, service, worker)
         for stop in (signal.SIGINT, signal.SIGTERM):
             # uvicorn raises the signal again as it returns, which would end us before shards are handed back.
             signal.signal(stop, server.handle_exit)
@@ -85,18 +88,30 @@ def _exit_soon(status: int) -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, watcher: JobWatcher, worker: Worker | None) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, worker: Worker | None) -> None:
         super().__init__(config)
-        self._watcher = watcher
+        self._service = service
         self._worker = worker
+        self._idle_since: dict[tuple[Any, Any], float] = {}
 
     async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_PER_SECOND == 0:
+            self._close_stalled()
         # No other worker can join an embedded service, so without its own it would queue jobs for ever.
         return await super().on_tick(counter) or bool(self._worker and self._worker.failure)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._watcher.close()
+        self._service.watcher.close()
         await super().shutdown(sockets)
+
+    def _close_stalled(self) -> None:
+        """uvicorn waits for ever for the rest of a request's headers. The guard sees to slow bodies."""
+        now, connections = time.monotonic(), list[Any](self.server_state.connections)
+        idle = [(it, it.cycle) for it in connections if it.cycle is None or it.cycle.response_complete]
+        self._idle_since = {key: self._idle_since.get(key, now) for key in idle}
+        for (connection, _), since in self._idle_since.items():
+            if now - since > self._service.settings.request_timeout_seconds:
+                connection.transport.close()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,8 @@
 """What every request must pass before a route sees it."""
 
+import asyncio
 import re
+import time
 
 from fastapi import Request
 from starlette.datastructures import MutableHeaders
@@ -14,10 +16,11 @@ from gatlab_store.errors import DatabaseUnavailable
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _PORT = re.compile(r":[0-9]*$")
 _RESPONSE_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
+_SLOWEST_BYTES_PER_SECOND = 1_000
 
 
 class Guard:
-    """Refuses other sites' requests, NUL in addresses, and bodies past their limit."""
+    """Refuses other sites' requests, NUL in addresses, and bodies that are too large or too slow."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -28,7 +31,10 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_RESPONSE_HEADERS)
+                if service_of(request).needs_tokens:
+                    _keep_private(headers)
             await send(message)
 
         request = Request(scope, receive)
@@ -40,6 +46,12 @@ class Guard:
         except (Problem, DatabaseUnavailable) as error:
             return await error_response(error)(scope, receive, send_with_headers)
         return await self._app(scope, receive, send_with_headers)
+
+
+def _keep_private(headers: MutableHeaders) -> None:
+    """Or the browser would still show it after signing out. The Back button heeds only `no-store`."""
+    if headers.get("cache-control") != "no-cache":  # The page's own scripts and styles.
+        headers["Cache-Control"] = "no-store"
 
 
 def _check_host(request: Request) -> None:
@@ -83,15 +95,24 @@ async def _limit_body(request: Request) -> Receive:
         # FastAPI reads a form before it runs a route's dependencies, so a stranger could fill the disk.
         await require_caller(request)
         setting = "max_upload_bytes"
-    received = 0
+    received, is_whole, began = 0, False, time.monotonic()
 
     def check(size: int) -> None:
         if size > getattr(settings, setting):
             raise Problem(413, f"the body has more bytes than {settings.describe(setting)}")
 
     async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
+        nonlocal received, is_whole
+        if is_whole:
+            return await request.receive()
+        ahead = received / _SLOWEST_BYTES_PER_SECOND - (time.monotonic() - began)
+        try:
+            async with asyncio.timeout(settings.request_timeout_seconds + min(ahead, 0)):
+                message = await request.receive()
+        except TimeoutError:
+            cause = f"the body stalled for more seconds than {settings.describe('request_timeout_seconds')}"
+            raise Problem(408, cause, {"Connection": "close"}) from None
+        is_whole = not message.get("more_body")
         received += len(message.get("body", b""))
         check(received)
         return message

@@ -1,11 +1,14 @@
 """Prometheus metrics, and a log line for each request."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPMethod
+from typing import TypeVar
 
 import anyio.to_thread
 from fastapi.concurrency import run_in_threadpool
@@ -15,27 +18,31 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gatlab_api.service import Service
-from gatlab_store import queries
+from gatlab_store import disk, queries
+from gatlab_store.errors import DatabaseUnavailable
 
 log = logging.getLogger("gatlab_api.requests")
 
 
-_PROBE_SECONDS = 5
+_PROBE_SECONDS = 4.5
+T = TypeVar("T")
 
 
 async def components(service: Service) -> dict[str, bool]:
-    """Whether each thing that the API depends on answers in time. A frozen database raises no error."""
-    probes: dict[str, Callable[[], bool]] = {
-        "database": partial(queries.answers, service.database),
-        "broker": service.reconciler.broker_is_up,
-    }
-    up = dict.fromkeys(probes, False)
-    for name, probe in probes.items():
-        with anyio.move_on_after(_PROBE_SECONDS):
-            # With a limiter of its own, a probe does not queue behind requests that hang on the database.
-            limiter = anyio.CapacityLimiter(1)
-            up[name] = await anyio.to_thread.run_sync(probe, abandon_on_cancel=True, limiter=limiter)
-    return up
+    """Whether each thing that the API depends on is in order. The disk is known only through the database."""
+    is_full, broker = await asyncio.gather(
+        _probe(partial(disk.is_full, service.database)), _probe(service.reconciler.broker_is_up)
+    )
+    return {"database": is_full is not None, "broker": bool(broker), "disk": not is_full}
+
+
+async def _probe(question: Callable[[], T]) -> T | None:
+    with anyio.move_on_after(_PROBE_SECONDS), suppress(DatabaseUnavailable):
+        # With a limiter of its own, a probe does not queue behind other requests.
+        return await anyio.to_thread.run_sync(
+            question, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
+    return None
 
 
 class Metrics:
@@ -65,7 +72,7 @@ class _Deployment(Collector):
     backlog: queries.Backlog | None
 
     def collect(self) -> Iterator[Metric]:
-        yield _gauges("gatlab_up", "Whether the component answers.", "component", self.up)
+        yield _gauges("gatlab_up", "Whether the component is in order.", "component", self.up)
         if (backlog := self.backlog) is None:
             return
         yield _gauges("gatlab_jobs", "Stored jobs.", "status", backlog.jobs)

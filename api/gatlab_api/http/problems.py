@@ -1,5 +1,6 @@
 """Every error leaves as RFC 9457 `application/problem+json`."""
 
+import errno
 import logging
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
@@ -16,6 +17,7 @@ from gatcore.errors import Fault, InputError, pointer
 from gatlab_store.data.datasets import DatasetConflict, DatasetNotFound
 from gatlab_store.errors import (
     DatabaseUnavailable,
+    DiskFull,
     IdempotencyKeyReused,
     JobConflict,
     JobNotFound,
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "2"}
+EXPECTED = (HTTPException, InputError, RequestValidationError, StoreError, ClientDisconnect)
 
 
 class FieldError(BaseModel):
@@ -81,6 +84,9 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def error_response(error: Exception) -> Response:
+    # FastAPI calls any failure to save an upload a fault in the body.
+    if any(isinstance(it, OSError) and it.errno == errno.ENOSPC for it in (error, error.__cause__)):
+        return problem_response(503, "the server's disk is full", RETRY_SOON)
     match error:
         case HTTPException():
             return problem_response(error.status_code, error.detail, error.headers)
@@ -98,12 +104,14 @@ def error_response(error: Exception) -> Response:
             return problem_response(422, str(error))
         case TooManyJobs():
             return problem_response(429, str(error), {"Retry-After": "60"})
+        case DiskFull():
+            return problem_response(503, str(error), RETRY_SOON)
         case DatabaseUnavailable():
             # The driver's words name the database's host and user, so they go only to the log.
             log.warning(str(error))
             return problem_response(503, "the database is unavailable; try again shortly", RETRY_SOON)
         case ClientDisconnect():
-            return problem_response(400, "the connection closed before the whole body arrived")
+            return problem_response(400, "the connection closed before the request was answered")
     return problem_response(500, "the server met an error, which its log describes")
 
 
@@ -111,7 +119,6 @@ def add_error_handlers(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return error_response(error)
 
-    expected = (HTTPException, InputError, RequestValidationError, StoreError, ClientDisconnect)
     # Starlette raises an error again, for the log, only after the handler of plain `Exception`.
-    for kind in (*expected, Exception):
+    for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, handle)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import Depends, Header, Response
+from fastapi import Depends, Header
 from fastapi.concurrency import run_in_threadpool
 
 from gatlab_store.database import Database
@@ -57,7 +57,6 @@ class JobWatcher:
 
 
 async def _preferred_wait(
-    response: Response,
     prefer: Annotated[
         str | None,
         Header(
@@ -65,13 +64,11 @@ async def _preferred_wait(
             description=f"`wait=N` waits for the job to end, for up to {LONGEST_WAIT_SECONDS} s.",
         ),
     ] = None,
-) -> int:
+) -> int | None:
     # RFC 7240 has a server ignore any preference that it does not understand.
     if not (match := _WAIT.search(prefer or "")):
-        return 0
-    seconds = int(min(float(match[1]), LONGEST_WAIT_SECONDS))
-    response.headers["Preference-Applied"] = f"wait={seconds}"
-    return seconds
+        return None
+    return int(min(float(match[1]), LONGEST_WAIT_SECONDS))
 
 
-WaitSeconds = Annotated[int, Depends(_preferred_wait)]
+WaitSeconds = Annotated[int | None, Depends(_preferred_wait)]

@@ -1,5 +1,6 @@
 """The process that carries out one import. It loads no web or database library, so it starts quickly."""
 
+import errno
 import os
 import pickle
 import shutil
@@ -7,7 +8,6 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.report import Report
 from gatcore.errors import DatasetError, dataset_error
 from gatcore.limits import Limits
+from gatlab_api.hosting.errand_process import give_way
 
 
 class Order(NamedTuple):
@@ -55,6 +56,10 @@ def carry_out(order: Order) -> Outcome:
         result = error
     except MemoryError:
         return Outcome(dataset_error("the server has too little memory for this import"), [])
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        return Outcome(dataset_error("the server's disk has too little room for this import"), [])
     return Outcome(result, reading.excerpts() if order.is_preview else [])
 
 
@@ -84,10 +89,7 @@ def _end_with_the_server(order: Order) -> None:
 def main() -> None:
     order = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_server, args=[order], daemon=True).start()
-    # Give way to the API: for the processor, and for memory if it runs out.
-    os.nice(5)
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    give_way()
     # What a reader unpacks must go with the import's folder, even if this process is killed.
     tempfile.tempdir = str(order.folder)
     pickle.dump(carry_out(order), sys.stdout.buffer)

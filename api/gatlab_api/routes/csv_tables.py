@@ -9,10 +9,10 @@ from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any
 
-from gatcore.experiments.plan import Plan
 from gatcore.results.kept import edge_batches, prediction_rows
 from gatcore.results.rows import ResultRow
 from gatcore.specs.sweep import coordinates
+from gatlab_api.routes.presenting import stored_plan
 from gatlab_store.data.batches import trial_records
 from gatlab_store.database import Database
 from gatlab_store.queries import JobRecord, KeptKey, kept_data, keyed_rows
@@ -77,7 +77,7 @@ def _metric_cells(row: ResultRow, metric: str, text: TextWriter) -> Line:
 
 def trial_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterator[Line]:
     yield "point", *map(text, job.spec["sweep"]), "trial", "model", "metric", "value", "outcome"
-    axes = Plan.load(job.spec).axes
+    axes = stored_plan(database, job).axes
     name = lru_cache(maxsize=None)(text)
     for point, records in groupby(trial_records(database, job.id), lambda record: record["point"]):
         start = (point, *_cells(coordinates(axes, point), text))
@@ -91,7 +91,7 @@ def trial_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterato
 
 
 def candidate_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterator[Line]:
-    paths = list(job.spec.get("tune") or Plan.load(job.spec).tuned_paths)
+    paths = list(job.spec.get("tune") or stored_plan(database, job).tuned_paths)
     yield "point", "trial", "model", *map(text, paths), "validation", "chosen"
     for record in trial_records(database, job.id):
         for model, found in record["models"].items():

@@ -1,10 +1,12 @@
 """Adding, listing and deleting datasets."""
 
-import asyncio
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
+import anyio.to_thread
 from fastapi import APIRouter, Form, Path, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -15,15 +17,18 @@ from gatcore.datasets.preview import Excerpt
 from gatcore.datasets.report import Report
 from gatcore.errors import DatasetError, dataset_error
 from gatcore.limits import setting
-from gatlab_api.http.dependencies import CallerDep, DatabaseDep
+from gatlab_api.http.dependencies import Apart, ApartDep, CallerDep, DatabaseDep
+from gatlab_api.http.errands import while_caller_waits
 from gatlab_api.http.problems import Problem, problem_response, problems
 from gatlab_api.imports.supervisor import import_dataset, preview_dataset
 from gatlab_api.routes.schemas import Next
+from gatlab_api.service import service_of
 from gatlab_store.data import datasets
 from gatlab_store.data.datasets import DatasetRecord
 
 router = APIRouter(tags=["datasets"])
 
+T = TypeVar("T")
 DatasetName = Annotated[str, Path(description="Percent-encoded.")]
 
 
@@ -124,16 +129,27 @@ def _counts(facts: DatasetFacts) -> dict[str, Any]:
     return vars(facts) | {"classes": len(facts.class_names)}
 
 
+async def _in_turn(apart: Apart, importing: Callable[[], T]) -> T:
+    """An import that has begun is finished, even if its caller leaves."""
+
+    async def wait_and_import() -> T:
+        async with service_of(apart.request).errands.turn(apart.caller.name, "importing"):
+            return await anyio.to_thread.run_sync(importing, limiter=anyio.CapacityLimiter(1))
+
+    return await while_caller_waits(apart.request, wait_and_import)
+
+
 @router.post(
     "/datasets",
     status_code=201,
     responses={200: {"model": Dataset, "description": "The name had this content already"}}
-    | problems(403, 409),
+    | problems(403, 409, 429),
 )
 async def add_dataset(
     form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
     database: DatabaseDep,
     caller: CallerDep,
+    apart: ApartDep,
     response: Response,
 ) -> Dataset:
     """Import a graph from files, or a public graph by its name alone. A refused import stores nothing."""
@@ -146,26 +162,25 @@ async def add_dataset(
             f"{form.name!r} is the name of a public graph, which this server reserves for admins "
             f"({setting('reserve_public_names')}). Choose another name",
         )
-    # These threads are not the ones that other routes run in, so a queue of imports holds up nothing else.
-    record, is_new = await asyncio.to_thread(
-        import_dataset, database, form.name, caller.name, uploads, options
+    record, is_new = await _in_turn(
+        apart, partial(import_dataset, database, form.name, caller.name, uploads, options)
     )
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"/datasets/{quote(record.name, safe='')}"
     return present_dataset(record)
 
 
-@router.post("/datasets/preview", response_model=Preview)
+@router.post("/datasets/preview", response_model=Preview, responses=problems(429))
 async def preview_upload(
     form: Annotated[PreviewForm, Form(media_type="multipart/form-data")],
     database: DatabaseDep,
-    caller: CallerDep,
+    apart: ApartDep,
 ) -> Preview | Response:
     """Read files as an import would, and store nothing. A refusal shows the `files` too."""
     if not form.uploads:
         raise dataset_error("no file was sent", "/file")
-    result, files = await asyncio.to_thread(
-        preview_dataset, database, form.name, caller.name, form.uploads, form.options
+    result, files = await _in_turn(
+        apart, partial(preview_dataset, database, form.name, apart.caller.name, form.uploads, form.options)
     )
     if isinstance(result, DatasetError):
         return problem_response(422, str(result), faults=result.faults, files=files)

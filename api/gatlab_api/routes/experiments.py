@@ -1,50 +1,54 @@
 """Submitting and checking specs, and the ready ones."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
-from fastapi.concurrency import run_in_threadpool
 
 from gatcore.experiments.presets import PRESETS
 from gatcore.specs.validation import unknown
-from gatlab_api.http.dependencies import CallerDep, ServiceDep
+from gatlab_api.http.dependencies import ApartDep, ServiceDep
 from gatlab_api.http.documentation import SPEC_BODY
 from gatlab_api.http.problems import Problem, problems
 from gatlab_api.http.waiting import WaitSeconds
 from gatlab_api.routes.jobs import IdempotencyKey, accept, idempotency
 from gatlab_api.routes.schemas import Job, PresetsPage, PresetSummary, Validation
-from gatlab_api.routes.spec_body import PlannedDep, ValidatedDep
+from gatlab_api.routes.spec_body import Planned, with_plan
+from gatlab_store.database import Database
 from gatlab_store.queue import jobs
+from gatlab_store.queue.sharding import lay_out
 
 router = APIRouter(tags=["experiments"])
 
 
-@router.post("/experiments", status_code=202, openapi_extra=SPEC_BODY, responses=problems(429))
+@router.post(
+    "/experiments", status_code=202, openapi_extra=SPEC_BODY, responses=problems(429), response_model=Job
+)
 async def submit_experiment(
-    planned: PlannedDep,
-    service: ServiceDep,
-    caller: CallerDep,
-    response: Response,
-    wait: WaitSeconds,
-    key: IdempotencyKey = None,
-) -> Job:
+    apart: ApartDep, service: ServiceDep, wait: WaitSeconds, key: IdempotencyKey = None
+) -> Response:
     """Checks the spec at every point, and queues a job for it."""
-    plan, costs, request = planned
-    job_id = await run_in_threadpool(
-        jobs.submit, service.database, plan, costs, caller.name, idempotency(key, request)
-    )
-    return await accept(service, job_id, response, wait)
+    job_id = await with_plan(apart, partial(_submit, apart.caller.name, key), may_download=True)
+    return await accept(service, job_id, wait)
 
 
-@router.post("/experiments/validate", openapi_extra=SPEC_BODY)
-async def validate_experiment(planned: ValidatedDep) -> Validation:
+@router.post("/experiments/validate", openapi_extra=SPEC_BODY, responses=problems(429))
+async def validate_experiment(apart: ApartDep) -> Validation:
     """Checks the spec as a submission would, and estimates its cost. Nothing is stored or downloaded."""
-    plan, costs, _ = planned
+    return await with_plan(apart, _estimate, may_download=False)
+
+
+def _submit(owner: str, key: str | None, database: Database, planned: Planned) -> str:
+    return jobs.submit(database, planned.plan, planned.costs, owner, idempotency(key, planned.request))
+
+
+def _estimate(_: Database, planned: Planned) -> Validation:
+    plan, costs = planned.plan, planned.costs
     return Validation(
         spec=plan.spec,
         points=plan.size,
         trials=plan.size * plan.trials,
-        estimated_seconds=sum(cost.total_seconds(plan.device, plan.trials) for cost in costs),
+        estimated_seconds=lay_out(plan, costs, slots=1).seconds,
         estimated_memory_bytes=round(max(cost.memory_bytes for cost in costs)),
     )
 

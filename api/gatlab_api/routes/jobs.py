@@ -1,23 +1,32 @@
 """Finding, following and changing jobs."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
+import anyio
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from gatcore.errors import SpecError
+from gatcore.experiments.plan import Plan
 from gatlab_api.http.dependencies import CallerDep, DatabaseDep, JobDep, JobId, PageSize, ServiceDep
-from gatlab_api.http.problems import problems
+from gatlab_api.http.problems import Problem, problems
 from gatlab_api.http.waiting import WaitSeconds
-from gatlab_api.routes.presenting import address, present_job, read_job
+from gatlab_api.routes.presenting import address, job_json, present_job
 from gatlab_api.routes.schemas import Job, JobsPage
 from gatlab_api.service import Service
 from gatlab_store import queries
+from gatlab_store.data.results import summarise
+from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
-from gatlab_store.queries import PAGE_ROWS, Status
-from gatlab_store.queue import jobs
+from gatlab_store.queries import PAGE_ROWS, JobRecord, Status
+from gatlab_store.queue import jobs, leases
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+_SUMMARY_TRIALS = 5_000
+_SUMMARY_SECONDS = 5
 
 IdempotencyKey = Annotated[
     str | None,
@@ -34,23 +43,30 @@ def idempotency(key: str | None, request: object) -> jobs.Idempotency | None:
     return jobs.Idempotency(key, jobs.hash_body(request)) if key else None
 
 
-async def accept(service: Service, job_id: str, response: Response, wait: int) -> Job:
+async def accept(service: Service, job_id: str, wait: int | None) -> Response:
     """Wakes the workers for a stored job, and answers with it."""
     service.reconciler.wake()
-    response.headers["Location"] = f"/jobs/{job_id}"
-    return await _follow(service, job_id, response, wait)
+    response = await _follow(service, job_id, wait)
+    response.status_code, response.headers["Location"] = 202, f"/jobs/{job_id}"
+    return response
 
 
-async def _follow(service: Service, job_id: str, response: Response, wait: int) -> Job:
-    job = await run_in_threadpool(read_job, service.database, job_id)
-    if wait and job.finished_at is None:
+async def _follow(service: Service, job_id: str, wait: int | None) -> Response:
+    response = await run_in_threadpool(_job_response, service.database, job_id)
+    if wait and "Retry-After" in response.headers:
         await service.watcher.wait(job_id, wait)
         # The job is safely stored, and a 503 would have its sender submit it again.
         with suppress(DatabaseUnavailable):
-            job = await run_in_threadpool(read_job, service.database, job_id)
-    if job.finished_at is None:
-        response.headers["Retry-After"] = "1"
-    return job
+            response = await run_in_threadpool(_job_response, service.database, job_id)
+    if wait is not None:
+        response.headers["Preference-Applied"] = f"wait={wait}"
+    return response
+
+
+def _job_response(database: Database, job_id: str) -> Response:
+    job = queries.get_job(database, job_id)
+    headers = None if job.is_final else {"Retry-After": "1"}
+    return Response(job_json(database, job), headers=headers, media_type="application/json")
 
 
 @router.get("")
@@ -73,34 +89,38 @@ def list_jobs(
     return JobsPage(rows=[present_job(job) for job in page.rows], next=following if page.next else None)
 
 
-@router.get("/{job_id}", responses=problems(404))
-async def get_job(job_id: JobId, service: ServiceDep, response: Response, wait: WaitSeconds) -> Job:
+@router.get("/{job_id}", responses=problems(404), response_model=Job)
+async def get_job(job_id: JobId, service: ServiceDep, wait: WaitSeconds) -> Response:
     """The job, failed or not. `Retry-After` comes with it until it is final."""
-    return await _follow(service, job_id, response, wait)
+    return await _follow(service, job_id, wait)
 
 
-@router.post("/{job_id}/cancel", responses=problems(404))
-def cancel_job(job: JobDep, database: DatabaseDep, caller: CallerDep) -> Job:
-    """Stops the job. Its finished trials stay readable, and a final job stays as it is."""
+@router.post("/{job_id}/cancel", responses=problems(404), response_model=Job)
+async def cancel_job(job: JobDep, service: ServiceDep, caller: CallerDep) -> Response:
+    """Stops the job, and makes final rows of its finished trials. A final job stays as it is."""
     caller.require_owner(job.owner, "cancel this job")
-    jobs.cancel(database, job.id)
-    return read_job(database, job.id)
+    if 0 < await run_in_threadpool(jobs.cancel, service.database, job.id) <= _SUMMARY_TRIALS:
+        # Every worker may be busy for hours. Whatever goes wrong here, they will still make the rows.
+        with anyio.move_on_after(_SUMMARY_SECONDS), suppress(DatabaseUnavailable, SpecError, Problem):
+            await service.errands.run(caller.name, "summarising", partial(_summarise, job))
+    service.reconciler.wake()
+    return await _follow(service, job.id, None)
 
 
-@router.post("/{job_id}/retry", status_code=202, responses=problems(404, 409, 429))
+def _summarise(job: JobRecord, database: Database) -> None:
+    rows = summarise(database, job.id, Plan.load(job.spec), range(job.points))
+    leases.commit_whole_summary(database, job.id, rows)
+
+
+@router.post("/{job_id}/retry", status_code=202, responses=problems(404, 409, 429), response_model=Job)
 async def retry_job(
-    job_id: JobId,
-    service: ServiceDep,
-    caller: CallerDep,
-    response: Response,
-    wait: WaitSeconds,
-    key: IdempotencyKey = None,
-) -> Job:
+    job_id: JobId, service: ServiceDep, caller: CallerDep, wait: WaitSeconds, key: IdempotencyKey = None
+) -> Response:
     """Queues a new job of your own, which reuses the finished trials of a failed or cancelled one."""
     new_id = await run_in_threadpool(
         jobs.retry, service.database, job_id, caller.name, idempotency(key, {"retry_of": job_id})
     )
-    return await accept(service, new_id, response, wait)
+    return await accept(service, new_id, wait)
 
 
 @router.delete("/{job_id}", status_code=204, responses=problems(404, 409))

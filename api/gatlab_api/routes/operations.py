@@ -8,6 +8,7 @@ from gatlab_api.http.dependencies import CallerDep, DatabaseDep, ServiceDep
 from gatlab_api.http.monitoring import components
 from gatlab_api.http.problems import RETRY_SOON, Problem, problems
 from gatlab_api.routes.schemas import Health, Identity, WorkersPage
+from gatlab_store.errors import DiskFull
 from gatlab_store.queries import live_workers
 
 router = APIRouter(tags=["service"])
@@ -23,9 +24,13 @@ async def get_liveness(request: Request) -> Health:
 
 @health_router.get("/readyz", responses=problems(503))
 async def get_readiness(request: Request, service: ServiceDep) -> Health:
-    """503, naming what is down, unless both the database and the broker answer."""
+    """503, naming what is down, unless the database and the broker answer, and the disk has room."""
     if down := [name for name, up in (await components(service)).items() if not up]:
-        raise Problem(503, "; ".join(f"the {name} is down" for name in down), RETRY_SOON)
+        raise Problem(
+            503,
+            "; ".join(str(DiskFull()) if it == "disk" else f"the {it} is down" for it in down),
+            RETRY_SOON,
+        )
     return Health(version=request.app.version)
 
 

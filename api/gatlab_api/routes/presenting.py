@@ -1,13 +1,15 @@
 """From stored records to the bodies that the API shows."""
 
+import json
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import urlencode
 
 from gatcore.experiments.own_layers import how_to_offer
-from gatlab_api.routes.schemas import Job, Progress, Provenance, ResultsPage
+from gatcore.experiments.stored import StoredPlan
+from gatlab_api.routes.schemas import Job, Progress, Provenance
 from gatlab_store.database import Database
-from gatlab_store.queries import FIRST_ROW, PAGE_ROWS, JobRecord, RowKey, RowKind, get_job, row_page
+from gatlab_store.errors import DiskFull
+from gatlab_store.queries import FIRST_ROW, PAGE_ROWS, JobRecord, RowKey, RowKind, row_page, text_page
 from gatlab_store.queue.needs import Need
 
 _KEPT_AT = {"edges": "edges.csv", "predictions": "predictions.csv", "weights": "weights"}
@@ -20,14 +22,13 @@ _NO_WORKER = {
 }
 
 
-def read_job(database: Database, job_id: str) -> Job:
-    """The job as it stands, with its first results once it has succeeded."""
-    job = get_job(database, job_id)
-    results = ResultsPage(**read_rows(database, job, "results")) if job.status == "succeeded" else None
-    return present_job(job, results)
+def job_json(database: Database, job: JobRecord) -> str:
+    """With its first results, once it has succeeded."""
+    results = rows_json(database, job, "results") if job.status == "succeeded" else "null"
+    return f'{present_job(job).model_dump_json(exclude={"results"})[:-1]},"results":{results}}}'
 
 
-def present_job(job: JobRecord, results: ResultsPage | None = None) -> Job:
+def present_job(job: JobRecord) -> Job:
     return Job(
         id=job.id,
         name=job.name,
@@ -45,21 +46,28 @@ def present_job(job: JobRecord, results: ResultsPage | None = None) -> Job:
         retry_of=job.retry_of,
         provenance=Provenance(**job.provenance),
         links=_links(job),
-        results=results,
+        results=None,
     )
 
 
-def read_rows(
+def rows_json(
     database: Database, job: JobRecord, kind: RowKind, start: RowKey = FIRST_ROW, limit: int = PAGE_ROWS
-) -> dict[str, Any]:
-    """The fields of a page. The job was read before its rows, so `complete` never overstates them."""
-    page = row_page(database, job.id, kind, start, limit)
-    return {
-        "rows": page.rows,
-        "next": page.next
-        and address(f"/jobs/{job.id}/{kind}", cursor="{}-{}".format(*page.next), limit=limit),
-        "complete": job.status == "succeeded",
-    }
+) -> str:
+    """A page. Rows are passed on as they are stored, since parsing them would be most of a poll's work.
+
+    The job was read before its rows, so `complete` never overstates them.
+    """
+    page = text_page(database, job.id, kind, start, limit)
+    following = page.next and address(
+        f"/jobs/{job.id}/{kind}", cursor="{}-{}".format(*page.next), limit=limit
+    )
+    ending = f'"next":{json.dumps(following)},"complete":{json.dumps(job.status == "succeeded")}'
+    return f'{{"rows":[{",".join(page.rows)}],{ending}}}'
+
+
+def stored_plan(database: Database, job: JobRecord) -> StoredPlan:
+    first = row_page(database, job.id, "results", limit=1).rows
+    return StoredPlan(job.spec, job.own_metrics, first[0]["point"] if first else {})
 
 
 def address(path: str, **query: object) -> str:
@@ -77,8 +85,12 @@ def _progress(job: JobRecord) -> Progress:
 
 
 def _waiting(job: JobRecord) -> str | None:
-    if job.is_final:
+    if job.is_final and not job.summarising:
         return None
+    if job.paused:
+        return str(DiskFull())
+    if job.summarising:
+        return "waiting for a worker to make the final rows of the trials that finished"
     if not job.has_worker:
         return _NO_WORKER[job.device_class]
     if job.lacking:

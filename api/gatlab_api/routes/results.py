@@ -12,7 +12,7 @@ from gatcore.specs.validation import unknown
 from gatlab_api.http.dependencies import DatabaseDep, JobDep, PageSize
 from gatlab_api.http.problems import Problem, problems
 from gatlab_api.routes import csv_tables as tables
-from gatlab_api.routes.presenting import address, read_rows
+from gatlab_api.routes.presenting import address, rows_json
 from gatlab_api.routes.schemas import AttentionPage, KeptWeights, ResultsPage, WeightsPage
 from gatlab_store import queries
 from gatlab_store.database import Database
@@ -36,20 +36,24 @@ def _row_key(cursor: str) -> RowKey:
     return point, position
 
 
-@router.get("/results")
+@router.get("/results", response_model=ResultsPage)
 def get_results(
     job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
-) -> ResultsPage:
+) -> Response:
     """One row for each model at each point, in sweep order."""
-    return ResultsPage(**read_rows(database, job, "results", _row_key(cursor), limit))
+    return Response(
+        rows_json(database, job, "results", _row_key(cursor), limit), media_type="application/json"
+    )
 
 
-@router.get("/attention")
+@router.get("/attention", response_model=AttentionPage)
 def get_attention(
     job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
-) -> AttentionPage:
+) -> Response:
     """One row for each attention head at each point, in sweep order."""
-    return AttentionPage(**read_rows(database, job, "attention", _row_key(cursor), limit))
+    return Response(
+        rows_json(database, job, "attention", _row_key(cursor), limit), media_type="application/json"
+    )
 
 
 @router.get("/results.csv", **_file_of("text/csv"))

@@ -88,7 +88,9 @@ class Validation(BaseModel):
     spec: ResolvedSpec
     points: int
     trials: int = Field(description="Over all points.")
-    estimated_seconds: float = Field(description="For all trials, on one CPU thread or, for `cuda`, one GPU.")
+    estimated_seconds: float = Field(
+        description="For the whole job on one CPU thread or, for `cuda`, one GPU, at the live workers' speed."
+    )
     estimated_memory_bytes: int = Field(description="The peak of the largest trial.")
 
 

@@ -1,19 +1,27 @@
-"""A request's body as a validated plan."""
+"""A request's body as a validated plan, and what is done with that plan."""
 
 import json
+import signal
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
-from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
 from gatcore.cost import Cost
-from gatcore.datasets.dataset import DatasetFacts
 from gatcore.errors import SpecError, pointer, spec_error
-from gatcore.experiments.plan import Plan, make_plan
-from gatcore.limits import Limits
-from gatlab_api.http.dependencies import CallerDep, ServiceDep
+from gatcore.experiments.plan import Plan, make_plan, sections_at_most
+from gatlab_api.http.dependencies import Apart
 from gatlab_api.imports.supervisor import dataset_facts
+from gatlab_api.service import service_of
+from gatlab_store.database import Database
+from gatlab_store.queue.workers import live_speeds
+
+T = TypeVar("T")
+
+# Within both bounds, planning takes a few milliseconds.
+_SMALL_BYTES = 8_000
+_SMALL_SECTIONS = 250
 
 
 class Planned(NamedTuple):
@@ -54,21 +62,44 @@ def _without_repeats(value: Any, path: tuple[str | int, ...]) -> object:
     return fields
 
 
-def plan_request(written: Any, limits: Limits, facts: Callable[[str], DatasetFacts]) -> Planned:
-    plan, costs = make_plan(written, limits, facts)
+async def with_plan(apart: Apart, use: Callable[[Database, Planned], T], may_download: bool) -> T:
+    """A small spec is planned at once, so that the editor never waits behind a large one."""
+    # Any content type will do, since `curl -d` calls JSON a form. The guard keeps other sites' forms out.
+    body = await apart.request.body()
+    plan = partial(plan_request, body, apart.caller.name, may_download)
+    if len(body) <= _SMALL_BYTES and sections_at_most(parse_json(body)) <= _SMALL_SECTIONS:
+        database = service_of(apart.request).database
+        return await run_in_threadpool(lambda: use(database, plan(database)))
+    return await apart("planning", partial(_within_time, plan, use))
+
+
+def plan_request(body: bytes, owner: str, may_download: bool, database: Database) -> Planned:
+    written: Any = parse_json(body)
+    facts = dataset_facts(database, owner, may_download)
+    plan, costs = make_plan(written, database.settings, facts, live_speeds(database))
     request = {name: value for name, value in plan.spec.items() if name != "metric" or written.get(name)}
     return Planned(plan, costs, request)
 
 
-def _planner(may_download: bool) -> Any:
-    async def planned(request: Request, service: ServiceDep, caller: CallerDep) -> Planned:
-        # Any content type will do, since `curl -d` calls JSON a form. The guard keeps other sites' forms out.
-        body = await request.body()
-        facts = dataset_facts(service.database, caller.name, may_download)
-        return await run_in_threadpool(lambda: plan_request(parse_json(body), service.settings, facts))
-
-    return Depends(planned)
+class _OutOfTime(BaseException):
+    """No `except` on the way may take it for a fault of one field."""
 
 
-PlannedDep = Annotated[Planned, _planner(may_download=True)]
-ValidatedDep = Annotated[Planned, _planner(may_download=False)]
+def _within_time(
+    plan: Callable[[Database], Planned], use: Callable[[Database, Planned], T], database: Database
+) -> T:
+    def interrupt(*_: object) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGPROF, interrupt)
+    signal.setitimer(signal.ITIMER_PROF, database.settings.max_planning_seconds)
+    try:
+        planned = plan(database)
+    except _OutOfTime:
+        limit = database.settings.describe("max_planning_seconds")
+        raise spec_error(
+            "", f"checking it takes more seconds than {limit}; use fewer points or models"
+        ) from None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return use(database, planned)

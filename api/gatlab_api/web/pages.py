@@ -1,21 +1,21 @@
 """The pages behind sign-in."""
 
+from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from gatcore.datasets.catalogue import CATALOGUE, UNTESTED
-from gatcore.experiments.plan import Plan
 from gatcore.experiments.presets import PRESETS
 from gatcore.specs.validation import plain_json
-from gatlab_api.http.dependencies import DatabaseDep
+from gatlab_api.http.dependencies import Apart, DatabaseDep
 from gatlab_api.routes.datasets import present_dataset
 from gatlab_api.routes.figures import job_figures
-from gatlab_api.routes.presenting import address, present_job
+from gatlab_api.routes.presenting import address, present_job, stored_plan
 from gatlab_api.routes.reports import job_report
 from gatlab_api.web.fields import Form
 from gatlab_api.web.formats import seconds_between
-from gatlab_api.web.rendering import page
+from gatlab_api.web.rendering import frame_of, page, rendered
 from gatlab_api.web.sign_in import require_sign_in
 from gatlab_api.web.table import ResultsTable
 from gatlab_store import queries
@@ -95,20 +95,26 @@ def jobs_page(
 
 
 @router.get("/ui/jobs/{job_id}")
-def job_page(request: Request, database: DatabaseDep, job_id: str) -> Response:
+async def job_page(request: Request, job_id: str) -> Response:
+    return await Apart(request, request.state.caller)(
+        "reading", partial(_job_page, frame_of(request), job_id)
+    )
+
+
+def _job_page(frame: dict[str, Any], job_id: str, database: Database) -> Response:
     if not (record := _find_job(database, job_id)):
-        return _not_found(request, "job", job_id)
+        return rendered("not_found.html", 404, **frame, what="job", name=job_id)
     job = present_job(record)
     rows = queries.row_page(database, job.id, "results", limit=TABLE_ROWS)
     elapsed = seconds_between(job.started_at, job.finished_at) if job.started_at else None
-    return page(
-        request,
+    return rendered(
         "job.html",
+        **frame,
         job=job,
         elapsed=elapsed,
-        report=job_report(database, record),
-        figures=job_figures(database, record),
-        table=ResultsTable(rows.rows, Plan.load(job.spec)),
+        report=job_report(record, database),
+        figures=job_figures(record, database),
+        table=ResultsTable(rows.rows, stored_plan(database, record)),
         table_is_cut=rows.next is not None,
     )
 

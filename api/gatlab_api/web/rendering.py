@@ -49,10 +49,18 @@ templates.filters |= {
 }
 
 
-def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
-    frame = {
+def frame_of(request: Request) -> dict[str, Any]:
+    """What every page is told."""
+    return {
         "caller": getattr(request.state, "caller", None),
         "needs_tokens": service_of(request).needs_tokens,
         "path": request.url.path,
     }
-    return HTMLResponse(templates.get_template(template).render(frame | context), status, _HEADERS)
+
+
+def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return rendered(template, status, **frame_of(request) | context)
+
+
+def rendered(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(templates.get_template(template).render(context), status, _HEADERS)

@@ -16,6 +16,7 @@ from gatcore.datasets.dataset import Dataset, DatasetFacts
 from gatcore.datasets.report import Report, counted, shown
 from gatlab_store.data.chunks import read_chunks, write_chunks
 from gatlab_store.database import Database, upsert
+from gatlab_store.disk import require_room, using_reserve
 from gatlab_store.errors import StoreError
 from gatlab_store.tables import dataset_chunks, datasets, job_datasets, jobs
 
@@ -23,8 +24,8 @@ _NAMED_JOBS = 20
 
 
 class DatasetNotFound(StoreError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"no dataset is called {name!r}")
+    def __str__(self) -> str:
+        return f"no dataset is called {self.args[0]!r}"
 
 
 class DatasetConflict(StoreError):
@@ -60,6 +61,7 @@ def add_dataset(database: Database, name: str, owner: str, content: Content) -> 
     row = {"name": name, "digest": content.digest, "owner": owner}
     described = {"facts": asdict(content.facts), "report": asdict(content.report)}
     with database.write() as connection:
+        require_room(connection)
         _lock_content(connection, content.digest)
         insert = upsert(connection, datasets).values(row | described).on_conflict_do_nothing()
         is_new = connection.execute(insert.returning(datasets.c.name)).first() is not None
@@ -94,6 +96,7 @@ def list_datasets(database: Database) -> list[DatasetRecord]:
         return sorted(map(_record, connection.execute(select(datasets))), key=lambda record: record.name)
 
 
+@using_reserve
 def delete_dataset(database: Database, record: DatasetRecord) -> None:
     """A finished job counts as a user too: without its data, it could not be run again."""
     this = (datasets.c.name == record.name) & (datasets.c.digest == record.digest)

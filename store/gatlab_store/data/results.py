@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from gatcore.experiments.aggregate import Tally, running_rows
+from gatcore.experiments.aggregate import Tally, final_rows, running_rows
 from gatcore.experiments.plan import Plan
 from gatcore.results.records import Kept, TrialRecord, TrialRuns
 from gatcore.results.rows import PointRows
 from gatcore.results.tuning import settle
 from gatlab_store.data import batches
 from gatlab_store.data.chunks import write_chunks
-from gatlab_store.database import upsert
+from gatlab_store.database import Database, upsert
 from gatlab_store.tables import attention_rows, kept_chunks, result_rows, tallies, trial_batches
 
 WINNER = -1
@@ -125,6 +127,12 @@ def _add_totals(connection: Connection, job_id: str, plan: Plan, merged: Mapping
     replace_rows(
         connection, job_id, {point: running_rows(plan, point, tally) for point, tally in merged.items()}
     )
+
+
+def summarise(database: Database, job_id: str, plan: Plan, points: range) -> dict[int, PointRows]:
+    """The final rows of those points that have finished trials."""
+    by_point = groupby(batches.trial_records(database, job_id, points), itemgetter("point"))
+    return {point: final_rows(plan, point, records) for point, records in by_point}
 
 
 def replace_rows(connection: Connection, job_id: str, rows: Mapping[int, PointRows]) -> None:

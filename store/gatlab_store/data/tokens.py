@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from gatlab_store.clock import now
 from gatlab_store.database import Database
+from gatlab_store.disk import using_reserve
 from gatlab_store.tables import tokens
 
 _PREFIX = "gatlab_"
@@ -49,6 +50,7 @@ def list_tokens(database: Database) -> list[TokenRecord]:
         return [TokenRecord(**row._asdict()) for row in connection.execute(_RECORDS.order_by(tokens.c.id))]
 
 
+@using_reserve
 def revoke_tokens(database: Database, name: str, token_id: int | None = None) -> int:
     """Revokes a person's tokens, or the one with the id, and returns how many were active."""
     statement = update(tokens).where(tokens.c.name == name, _ACTIVE).values(revoked_at=now())

@@ -8,9 +8,13 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, ins
 
 from gatlab_store.clock import now
 from gatlab_store.database import Database
-from gatlab_store.queue import needs
+from gatlab_store.disk import IS_FULL
+from gatlab_store.queue import fair_share, needs
 from gatlab_store.queue.workers import WorkerInfo, live_slots
 from gatlab_store.tables import UNFINISHED, job_datasets, jobs, owners, shards
+
+ALONE_AFTER_LOSSES = 2
+"""A worker that dies takes all its shards with it. Running them apart shows which one is to blame."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Claim:
 
 
 def claim_next(database: Database, worker: WorkerInfo) -> Claim | None:
-    """Leases the shard whose turn it is, if this worker can run any."""
+    """Leases the shard whose turn it is, if this worker can run any. A worker's slots must take turns."""
     skipping, waiting = (_next_job(worker.device_class, skip_locked) for skip_locked in (True, False))
     met = {"met": needs.met_by(worker.offers)}
     while True:
@@ -49,6 +53,8 @@ def claim_next(database: Database, worker: WorkerInfo) -> Claim | None:
             # The transaction that we waited for may have taken the last shard, or pinned another version.
             if shard is None or (job.has_needs and not _still_met(connection, job.id, met)):
                 continue
+            if worker.slots > 1 and _must_wait(connection, worker, shard.losses):
+                return None
             _mark_served(connection, job, worker)
             layers = needs.pin_layers(connection, job.id, worker.offers) if job.has_needs else {}
             return _lease(connection, shard, worker, database.settings.lease_seconds, layers)
@@ -64,13 +70,21 @@ def slots_to_wake(database: Database) -> dict[str, int]:
         }
 
 
+def _must_wait(connection: Connection, worker: WorkerInfo, losses: int) -> bool:
+    beside = connection.scalar(
+        select(func.max(shards.c.losses)).filter_by(status="running", worker_id=worker.id)
+    )
+    return beside is not None and max(beside, losses) >= ALONE_AFTER_LOSSES
+
+
 def _still_met(connection: Connection, job_id: str, met: dict[str, Any]) -> bool:
     return bool(connection.scalar(select(jobs.c.id).where(jobs.c.id == job_id, needs.ALL_MET), met))
 
 
 def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
     return [
-        jobs.c.status.in_(UNFINISHED),
+        ~IS_FULL,
+        or_(jobs.c.status.in_(UNFINISHED), jobs.c.summarising),
         or_(jobs.c.device_class.is_(None), jobs.c.device_class == device_class),
         exists().where(shards.c.job_id == jobs.c.id, shards.c.status == "queued"),
     ]
@@ -78,25 +92,11 @@ def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
 
 @cache  # Building this statement takes longer than running it.
 def _next_job(device_class: str, skip_locked: bool) -> Select[str, str, bool]:
-    """The owner with the fewest running shards, then their job with the fewest. Ties go in turn."""
-    holder = jobs.alias("holder")
-    running = (
-        select(shards.c.job_id, holder.c.owner)
-        .join(holder, holder.c.id == shards.c.job_id)
-        .where(shards.c.status == "running")
-        .cte("running")
-    )
     return (
         select(jobs.c.id, jobs.c.owner, needs.HAS_ANY)
         .join(owners, owners.c.name == jobs.c.owner)
         .where(*_has_work_for(device_class), needs.ALL_MET)
-        .order_by(
-            select(func.count()).where(running.c.owner == jobs.c.owner).scalar_subquery(),
-            owners.c.claimed_at.nulls_first(),
-            select(func.count()).where(running.c.job_id == jobs.c.id).scalar_subquery(),
-            jobs.c.claimed_at.nulls_first(),
-            jobs.c.number,
-        )
+        .order_by(*fair_share.order())
         .limit(1)
         .with_for_update(of=jobs, key_share=True, skip_locked=skip_locked)
     )
@@ -105,17 +105,10 @@ def _next_job(device_class: str, skip_locked: bool) -> Select[str, str, bool]:
 def _mark_served(connection: Connection, job: Row[str, str, bool], worker: WorkerInfo) -> None:
     connection.execute(
         update(jobs)
-        .where(jobs.c.id == job.id)
-        .values(
-            status="running",
-            device_class=worker.device_class,
-            started_at=func.coalesce(jobs.c.started_at, now()),
-            claimed_at=now(),
-        )
+        .where(jobs.c.id == job.id, jobs.c.status == "queued")
+        .values(status="running", device_class=worker.device_class, started_at=now())
     )
-    # This time only breaks ties, so it is not worth waiting for while the owner submits.
-    unlocked = select(owners.c.name).where(owners.c.name == job.owner).with_for_update(skip_locked=True)
-    connection.execute(update(owners).where(owners.c.name.in_(unlocked)).values(claimed_at=now()))
+    fair_share.begin_turn(connection, job.id, job.owner)
 
 
 def _lease(

@@ -16,22 +16,18 @@ from sqlalchemy import Connection, Row, Table, delete, func, insert, literal, se
 from gatcore.cost import Cost
 from gatcore.errors import spec_error
 from gatcore.experiments.plan import Plan
+from gatcore.experiments.stored import declared_metrics
 from gatlab_store import tables
 from gatlab_store.clock import now
 from gatlab_store.data.datasets import hold_dataset
 from gatlab_store.database import Database, upsert
+from gatlab_store.disk import require_room, using_reserve
 from gatlab_store.errors import IdempotencyKeyReused, JobConflict, JobNotFound, TooManyJobs
 from gatlab_store.queue.needs import add_needs
-from gatlab_store.queue.sharding import (
-    LONGEST_SECONDS,
-    Rectangle,
-    candidate_shards,
-    summary_shards,
-    trial_shards,
-)
+from gatlab_store.queue.sharding import Rectangle, lay_out, points_of, summary_shards
 from gatlab_store.queue.workers import live_slots
 from gatlab_store.settings import Settings
-from gatlab_store.tables import FINAL, UNFINISHED, job_datasets, job_tags, jobs, owners, shards
+from gatlab_store.tables import FINAL, UNFINISHED, checkpoints, job_datasets, job_tags, jobs, owners, shards
 
 log = logging.getLogger(__name__)
 
@@ -59,36 +55,29 @@ def submit(
     database: Database, plan: Plan, costs: Sequence[Cost], owner: str, idempotency: Idempotency | None = None
 ) -> str:
     """Stores a job with its shards and returns its id, or that of the job which the key first made."""
-    seconds = [cost.total_seconds(plan.device, plan.trials) / plan.trials for cost in costs]
-    repeats = all(cost.distinct_trials and cost.distinct_trials < plan.trials for cost in costs)
-    slow_training = plan.trains and len(plan.entries) > 1 and min(seconds) > LONGEST_SECONDS
     with database.write() as connection:
         _lock_owner(connection, owner)
         if idempotency and (earlier := _earlier_job(connection, owner, idempotency)):
             return earlier
+        layout = lay_out(plan, costs, sum(live_slots(connection).values()))
         job_id = _insert_job(
-            connection,
-            database.settings,
-            plan,
-            owner,
-            idempotency,
-            estimated_seconds=sum(seconds) * plan.trials,
+            connection, database.settings, plan, owner, idempotency, estimated_seconds=layout.seconds
         )
         add_needs(connection, job_id, plan)
-        if plan.runs_apart or (slow_training and not repeats):
-            rectangles = candidate_shards(plan.size, plan.trials, len(plan.entries))
-        else:
-            rectangles = trial_shards(seconds, plan.trials, sum(live_slots(connection).values()), repeats)
-        queue_shards(connection, job_id, rectangles)
+        queue_shards(connection, job_id, layout.rectangles)
     log.info("job submitted", extra={"job": job_id, "owner": owner, "trials": plan.size * plan.trials})
     return job_id
 
 
-def cancel(database: Database, job_id: str) -> None:
-    """Stops an unfinished job and keeps its finished trials. A final job is left as it is."""
+@using_reserve
+def cancel(database: Database, job_id: str) -> int:
+    """Stops an unfinished job, and gives the number of trials to summarise. A final job is left alone."""
     with database.write() as connection:
-        if lock_job(connection, job_id).status in UNFINISHED:
-            finish_job(connection, job_id, "cancelled")
+        job = lock_job(connection, job_id)
+        if job.status in FINAL:
+            return 0
+        finish_job(connection, job_id, "cancelled")
+        return int(job.done)
 
 
 def retry(database: Database, job_id: str, owner: str, idempotency: Idempotency | None = None) -> str:
@@ -118,12 +107,13 @@ def retry(database: Database, job_id: str, owner: str, idempotency: Idempotency 
             queue_shards(connection, new_id, summary_shards(plan.size, plan.trials))
         else:
             columns = (shards.c[name] for name in Rectangle.__annotations__)
-            dropped = select(*columns).where(shards.c.job_id == job_id, shards.c.status == "dropped")
+            dropped = select(*columns).filter_by(job_id=job_id, stage="trials", status="dropped")
             queue_shards(connection, new_id, connection.execute(dropped).mappings().all())
     log.info("job submitted", extra={"job": new_id, "owner": owner, "retry_of": job_id})
     return new_id
 
 
+@using_reserve
 def delete_final(database: Database, job_id: str) -> None:
     with database.write() as connection:
         status = lock_job(connection, job_id).status
@@ -144,17 +134,32 @@ def lock_job(connection: Connection, job_id: str) -> Row[Any]:
     return job
 
 
-def finish_job(connection: Connection, job_id: str, status: str, error: str | None = None) -> None:
-    """Gives a locked, unfinished job its final status. Workers notice at their next heartbeat."""
-    connection.execute(
-        update(jobs).where(jobs.c.id == job_id).values(status=status, error=error, finished_at=now())
-    )
-    connection.execute(
-        update(shards)
-        .where(shards.c.job_id == job_id, shards.c.status.in_(UNFINISHED))
-        .values(status="dropped", lease_expires_at=None)
-    )
+def finish_job(
+    connection: Connection, job_id: str, status: str, error: str | None = None, summarise: bool = True
+) -> None:
+    """Gives a locked, unfinished job its final status. Workers notice at their next heartbeat.
+
+    A job that stops early still gets final rows, for the trials that it has.
+    """
+    ended = update(jobs).where(jobs.c.id == job_id).values(status=status, error=error, finished_at=now())
+    job = connection.execute(ended.returning(jobs.c.points, jobs.c.done, jobs.c.total)).one()
+    drop_shards(connection, job_id)
+    if summarise and job.done and status != "succeeded":
+        begun = set(connection.scalars(select(tables.tallies.c.point).filter_by(job_id=job_id)))
+        strips = summary_shards(job.points, job.total // job.points)
+        queue_shards(connection, job_id, (it for it in strips if begun.intersection(points_of(it))))
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values(summarising=True))
     log.info(f"job {status}", extra={"job": job_id} | ({"error": error} if error else {}))
+
+
+def drop_shards(connection: Connection, job_id: str) -> None:
+    """Those of a locked job that are not done."""
+    unfinished = shards.c.job_id == job_id, shards.c.status.in_(UNFINISHED)
+    connection.execute(
+        delete(checkpoints).where(checkpoints.c.shard_id.in_(select(shards.c.id).where(*unfinished)))
+    )
+    connection.execute(update(shards).where(*unfinished).values(status="dropped", lease_expires_at=None))
+    connection.execute(update(jobs).where(jobs.c.id == job_id, jobs.c.summarising).values(summarising=False))
 
 
 def queue_shards(connection: Connection, job_id: str, rectangles: Iterable[Any]) -> None:
@@ -196,6 +201,7 @@ def _insert_job(
     idempotency: Idempotency | None,
     **values: Any,
 ) -> str:
+    require_room(connection)
     unfinished = connection.execute(
         select(func.count()).where(jobs.c.owner == owner, jobs.c.status.in_(UNFINISHED))
     ).scalar_one()
@@ -220,6 +226,7 @@ def _insert_job(
         "device_class": None if plan.device == "auto" else plan.device,
         "points": plan.size,
         "candidates": len(plan.entries),
+        "own_metrics": declared_metrics(plan),
         "total": plan.size * plan.trials,
         "provenance": {"versions": {}, "devices": [], "backends": [], "threads": [], "warnings": warnings},
     }

@@ -9,22 +9,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, Row, Update, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select, update
 
 from gatcore.experiments.plan import Plan
 from gatcore.results.rows import PointRows
 from gatlab_store.clock import now
+from gatlab_store.data.chunks import read_chunks, write_chunks
 from gatlab_store.data.results import PackedTrials, add_trials, replace_rows
 from gatlab_store.database import Database
+from gatlab_store.disk import require_room
 from gatlab_store.errors import JobNotFound, LeaseLost, TooMuchKept
-from gatlab_store.queue.claims import Claim
-from gatlab_store.queue.jobs import finish_job, lock_job, queue_shards
+from gatlab_store.queue.claims import ALONE_AFTER_LOSSES, Claim
+from gatlab_store.queue.fair_share import charge
+from gatlab_store.queue.jobs import drop_shards, finish_job, lock_job, queue_shards
 from gatlab_store.queue.sharding import summary_shards
-from gatlab_store.tables import UNFINISHED, jobs, shards
+from gatlab_store.tables import UNFINISHED, checkpoints, jobs, shards
 
 log = logging.getLogger(__name__)
 
 MOST_CRASHES = 3
+MOST_LOSSES = ALONE_AFTER_LOSSES + 2
 
 
 def renew(database: Database, claim: Claim, progress: float) -> None:
@@ -34,12 +38,33 @@ def renew(database: Database, claim: Claim, progress: float) -> None:
         )
 
 
+def save_checkpoint(database: Database, claim: Claim, key: str, data: bytes) -> None:
+    """It replaces the last one. A shard that gets this far is advancing, so its faults are forgotten."""
+    with database.write() as connection:
+        require_room(connection)
+        _update_held(connection, claim, crashes=0, losses=0)
+        connection.execute(delete(checkpoints).filter_by(shard_id=claim.shard_id))
+        write_chunks(connection, checkpoints, data, shard_id=claim.shard_id, key=key)
+
+
+def load_checkpoint(database: Database, claim: Claim, key: str) -> bytes | None:
+    with database.read() as connection:
+        return read_chunks(connection, checkpoints, shard_id=claim.shard_id, key=key) or None
+
+
 def commit_trials(
-    database: Database, claim: Claim, packed: Sequence[PackedTrials], provenance: Mapping[str, Any]
+    database: Database,
+    claim: Claim,
+    packed: Sequence[PackedTrials],
+    provenance: Mapping[str, Any],
+    seconds: float = 0,
 ) -> None:
     """Raises `TooMuchKept`, and changes nothing, if the job's kept outputs would pass their limit."""
     plan = Plan.load(claim.spec)
     with _release(database, claim, "done") as (connection, job):
+        require_room(connection)
+        if plan.trains:
+            connection.execute(delete(checkpoints).filter_by(shard_id=claim.shard_id))
         points, kept_bytes = add_trials(connection, job.id, plan, packed)
         if kept_bytes and job.kept_bytes + kept_bytes > database.settings.max_kept_bytes:
             raise TooMuchKept(f"the kept outputs' bytes pass {database.settings.describe('max_kept_bytes')}")
@@ -56,15 +81,29 @@ def commit_trials(
         )
         if done == job.total:
             queue_shards(connection, job.id, summary_shards(plan.size, plan.trials))
+        charge(connection, job.id, job.owner, seconds)
 
 
-def commit_summary(database: Database, claim: Claim, rows: Mapping[int, PointRows]) -> None:
+def commit_summary(
+    database: Database, claim: Claim, rows: Mapping[int, PointRows], seconds: float = 0
+) -> None:
     with _release(database, claim, "done") as (connection, job):
+        require_room(connection)
         replace_rows(connection, job.id, rows)
         if not connection.scalar(
             select(exists().where(shards.c.job_id == job.id, shards.c.status.in_(UNFINISHED)))
         ):
-            finish_job(connection, job.id, "succeeded")
+            _end(connection, job, "succeeded")
+        charge(connection, job.id, job.owner, seconds)
+
+
+def commit_whole_summary(database: Database, job_id: str, rows: Mapping[int, PointRows]) -> None:
+    """For a job that stopped early, in place of its summary shards."""
+    with database.write() as connection:
+        require_room(connection)
+        if lock_job(connection, job_id).summarising:
+            replace_rows(connection, job_id, rows)
+            drop_shards(connection, job_id)
 
 
 def hand_back(database: Database, claim: Claim) -> None:
@@ -77,13 +116,13 @@ def count_crash(database: Database, claim: Claim, cause: str) -> None:
     with _release(database, claim, "queued") as (connection, job):
         counted = update(shards).where(shards.c.id == claim.shard_id).values(crashes=shards.c.crashes + 1)
         if connection.execute(counted.returning(shards.c.crashes)).scalar_one() >= MOST_CRASHES:
-            finish_job(connection, job.id, "failed", f"{cause}, in each of {MOST_CRASHES} attempts")
+            _end(connection, job, "failed", f"{cause}, in each of {MOST_CRASHES} attempts")
 
 
 def fail(database: Database, claim: Claim, error: str) -> None:
     with _release(database, claim, "dropped") as (connection, job):
         # An exception's text may hold what Postgres refuses: NUL, or half of a surrogate pair.
-        finish_job(connection, job.id, "failed", error.replace("\0", "").encode(errors="replace").decode())
+        _end(connection, job, "failed", error.replace("\0", "").encode(errors="replace").decode())
 
 
 def jobs_with_expired_leases(database: Database) -> Sequence[str]:
@@ -99,24 +138,42 @@ def requeue_expired(database: Database, job_id: str) -> None:
             select(jobs.c.id).where(jobs.c.id == job_id).with_for_update(key_share=True, skip_locked=True)
         )
         if connection.scalar(unlocked):
-            _requeue(
-                connection, update(shards).where(shards.c.job_id == job_id, shards.c.lease_expires_at < now())
-            )
+            _requeue(connection, job_id, shards.c.lease_expires_at < now())
 
 
 def requeue_all(database: Database) -> None:
     """For the embedded service as it starts: no other worker can exist, so no lease is worth waiting for."""
     with database.write() as connection:
-        _requeue(connection, update(shards))
+        for job_id in set(connection.scalars(select(shards.c.job_id).filter_by(status="running"))):
+            _requeue(connection, job_id)
 
 
-def _requeue(connection: Connection, chosen: Update) -> None:
-    requeued = chosen.where(shards.c.status == "running").values(status="queued", lease_expires_at=None)
-    for shard in connection.execute(requeued.returning(shards.c.id, shards.c.job_id, shards.c.worker_id)):
-        log.warning(
-            "shard taken back from a silent worker",
-            extra={"job": shard.job_id, "shard": shard.id, "worker": shard.worker_id},
-        )
+def _requeue(connection: Connection, job_id: str, *chosen: ColumnElement[bool]) -> None:
+    requeued = (
+        update(shards)
+        .where(shards.c.job_id == job_id, shards.c.status == "running", *chosen)
+        .values(status="queued", lease_expires_at=None, losses=shards.c.losses + 1)
+    )
+    for shard in connection.execute(requeued.returning(*shards.c["id", "worker_id", "losses"])).all():
+        fields = {"job": job_id, "shard": shard.id, "worker": shard.worker_id}
+        log.warning("shard taken back from a silent worker", extra=fields)
+        if shard.losses >= MOST_LOSSES:
+            cause = (
+                f"the whole worker died or fell silent in each of {MOST_LOSSES} attempts at one shard, "
+                f"though the last {MOST_LOSSES - ALONE_AFTER_LOSSES} had it to themselves. Most likely the "
+                f"shard takes more memory than the machine has; the last worker was {shard.worker_id}"
+            )
+            return _end(connection, lock_job(connection, job_id), "failed", cause)
+    return None
+
+
+def _end(connection: Connection, job: Row[Any], status: str, error: str | None = None) -> None:
+    """A job that stopped earlier, and was only being summarised, keeps its status."""
+    if job.summarising:
+        drop_shards(connection, job.id)
+    else:
+        # With all its trials done, it was the summary that failed.
+        finish_job(connection, job.id, status, error, summarise=job.done < job.total)
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """Cutting a job into shards: rectangles of points by trials."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
+
+from gatcore.cost import Cost
+from gatcore.experiments.plan import Plan
 
 LONGEST_SECONDS = 2.0
 """The most that a fault undoes, and that a newcomer waits, unless a single trial takes longer."""
@@ -16,6 +20,11 @@ POINT_SECONDS = 0.03
 _SUMMARY_TRIALS = 5_000
 _SUMMARY_POINTS = 200
 
+# What the service adds to the computation, fitted to `python -m benchmarks.service estimates`.
+_SECONDS_PER_SHARD = 0.012
+_SECONDS_PER_ROW = 4e-4
+_SECONDS_PER_RECORD = 1e-4
+
 
 class Rectangle(TypedDict):
     stage: str
@@ -26,6 +35,32 @@ class Rectangle(TypedDict):
     trials_per_claim: int
     candidate_start: int | None
     candidate_stop: int | None
+
+
+class Layout(NamedTuple):
+    rectangles: list[Rectangle]
+    seconds: float
+    """For the whole job on one slot, with claiming, storing and summarising."""
+
+
+def lay_out(plan: Plan, costs: Sequence[Cost], slots: int) -> Layout:
+    seconds = [cost.total_seconds(plan.device, plan.trials) / plan.trials for cost in costs]
+    repeats = all(cost.distinct_trials and cost.distinct_trials < plan.trials for cost in costs)
+    slow_training = plan.trains and len(plan.entries) > 1 and min(seconds) > LONGEST_SECONDS
+    if plan.runs_apart or (slow_training and not repeats):
+        rectangles = list(candidate_shards(plan.size, plan.trials, len(plan.entries)))
+    else:
+        rectangles = list(trial_shards(seconds, plan.trials, slots, repeats))
+    overhead = plan.size * plan.trials * len(plan.entries) * _SECONDS_PER_RECORD
+    for it in (*rectangles, *summary_shards(plan.size, plan.trials)):
+        rows = len(points_of(it)) * len(plan.model_names)
+        commits = math.ceil(plan.trials / it["trials_per_claim"])
+        overhead += commits * ((it["candidate_stop"] or 1) * _SECONDS_PER_SHARD + rows * _SECONDS_PER_ROW)
+    return Layout(rectangles, sum(seconds) * plan.trials + overhead)
+
+
+def points_of(rectangle: Rectangle) -> range:
+    return range(rectangle["point_start"], rectangle["point_stop"])
 
 
 def trial_shards(

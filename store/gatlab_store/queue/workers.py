@@ -1,13 +1,16 @@
 """Which workers are alive."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, delete, func, select
 
+from gatcore.cost import Speeds
 from gatlab_store.clock import now
 from gatlab_store.database import Database, upsert
 from gatlab_store.queue.needs import Offer
 from gatlab_store.tables import workers
+
+_LIVE_SPEEDS = select(*workers.c["device_class", "speeds", "slots"]).where(workers.c.expires_at >= now())
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class WorkerInfo:
     device_name: str | None = None
     warnings: tuple[str, ...] = ()
     offers: tuple[Offer, ...] = ()
+    speeds: dict[str, float] = field(default_factory=dict)
 
     @property
     def device_class(self) -> str:
@@ -31,6 +35,7 @@ def announce(database: Database, worker: WorkerInfo) -> None:
     fresh = {
         "device_name": worker.device_name,
         "warnings": worker.warnings,
+        "speeds": worker.speeds,
         "offers": [asdict(offer) for offer in worker.offers],
         "expires_at": now(database.settings.lease_seconds),
     }
@@ -54,6 +59,15 @@ def forget_expired(database: Database) -> None:
 def forget_all(database: Database) -> None:
     with database.write() as connection:
         connection.execute(delete(workers))
+
+
+def live_speeds(database: Database) -> Speeds:
+    found: dict[tuple[str, str], list[float]] = {}
+    with database.read() as connection:
+        for device_class, speeds, slots in connection.execute(_LIVE_SPEEDS):
+            for work, speed in speeds.items():
+                found.setdefault((device_class, work), []).extend([speed] * slots)
+    return Speeds(found)
 
 
 def live_slots(connection: Connection) -> dict[str, int]:

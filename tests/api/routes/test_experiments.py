@@ -102,7 +102,8 @@ def test_validation_estimates_and_stores_nothing(api):
 
     doubled = api.http.post("/experiments/validate", json=checked["spec"] | {"trials": 4}).json()
     assert doubled["spec"] == checked["spec"] | {"trials": 4}
-    assert doubled["estimated_seconds"] == pytest.approx(2 * checked["estimated_seconds"])
+    # The service's own share grows more slowly than the trials do.
+    assert checked["estimated_seconds"] < doubled["estimated_seconds"] < 2 * checked["estimated_seconds"]
     assert doubled["estimated_memory_bytes"] == checked["estimated_memory_bytes"] > 0
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gatcore.experiments.plan import Plan
 from gatcore.figures import render
 from gatlab_api.routes import figures as figures_route
 from gatlab_store.queries import PAGE_ROWS, Page
@@ -66,7 +67,8 @@ def test_a_large_job_is_listed_from_a_sample_of_its_whole_sweep(monkeypatch, ste
         return Page([rows[key] for key in found[:limit]], found[limit] if len(found) > limit else None)
 
     monkeypatch.setattr(figures_route, "row_page", row_page)
+    monkeypatch.setattr(figures_route, "stored_plan", lambda _, job: Plan.load(job.spec))
     job = SimpleNamespace(id="", kind="ansatz", spec=early.spec | {"sweep": {"data.n": sizes}})
-    names = [figure["name"] for figure in figures_route.job_figures(None, job)]
+    names = [figure["name"] for figure in figures_route.job_figures(job, None)]
     assert names == ["kappa-star", "difference", "kappa-ratio"]
     assert len(read) < len(rows) / 10

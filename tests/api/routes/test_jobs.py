@@ -115,5 +115,7 @@ def test_a_running_job_shows_on_its_worker_and_keeps_its_trials_when_cancelled(s
 
     done = cancelled["progress"]["done"]
     assert cancelled["results"] is None
+    wait_for(lambda: not service.job(job_id)["waiting"], "the final rows")
+    assert service.rows(job_id)[0]["metrics"]["node_accuracy"]["median"] > 0
     assert [row["trials"] for row in service.rows(job_id)] == [done, done]
     assert service.http.get(f"/jobs/{job_id}/trials.csv").text.count("linear,node_accuracy") == done

@@ -302,6 +302,8 @@ def test_signing_in_returns_to_the_page_and_signing_out_ends_it(page, guarded):
     press(page, "Sign out")
     expect(page.locator("h1")).to_have_text("Sign in")
     assert page.request.get(f"{guarded.url}/jobs").status == 401
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Sign in")
 
 
 @pytest.mark.parametrize(

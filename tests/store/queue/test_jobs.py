@@ -1,11 +1,14 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import func, select
 
 import gatcore
+from gatcore.results.rows import PointRows
 from gatlab_store import queries, tables
 from gatlab_store.data import chunks
+from gatlab_store.data.results import replace_rows
 from gatlab_store.errors import IdempotencyKeyReused, JobConflict, JobNotFound, LeaseLost, TooManyJobs
 from gatlab_store.queries import get_job
 from gatlab_store.queue import jobs, leases
@@ -121,7 +124,48 @@ def test_cancelling_keeps_finished_trials_and_refuses_running_ones(database):
     assert get_job(database, job_id) == cancelled
     assert (cancelled.status, cancelled.done) == ("cancelled", 1)
     assert len(stored_numbers(database, job_id)["trials"]) == 1
+    assert [claim.stage for claim in drain(database)] == ["summary"]
+
+
+@pytest.mark.parametrize("status", ["cancelled", "failed"])
+def test_a_job_that_stops_early_gets_the_final_rows_of_its_finished_trials(database, status):
+    spec = {"kind": "threshold", "data": {"n": 40, "p": 0.5, "q": 0.1}, "models": ["gcn"]}
+    job_id = submit(database, spec | {"trials": 9}, trial_seconds=5)
+    for _ in range(3):
+        complete(database, claim_next(database, CPU))
+    if status == "failed":
+        leases.fail(database, claim_next(database, CPU), "it raised")
+    jobs.cancel(database, job_id)
+    assert get_job(database, job_id).summarising
+    drain(database)
+    job = get_job(database, job_id)
+    assert (job.status, job.summarising) == (status, False)
+    assert stored_numbers(database, job_id) == numbers_of(gatcore.run(spec | {"trials": 3}))
+
+
+def test_a_summary_that_fails_leaves_a_cancelled_job_as_it_is(database):
+    job_id = submit(database, SPEC, trial_seconds=5)
+    complete(database, claim_next(database, CPU))
+    jobs.cancel(database, job_id)
+    leases.fail(database, claim_next(database, CPU), "it raised")
+    job = get_job(database, job_id)
+    assert (job.status, job.error, job.summarising) == ("cancelled", None, False)
     assert claim_next(database, CPU) is None
+
+
+@pytest.mark.parametrize("limit", [5, 1000])
+def test_pages_of_rows_are_bounded_in_bytes_and_lose_no_row(database, monkeypatch, limit):
+    job_id = submit(database, SPEC)
+    rows = [{"filling": "x" * (at % 7) * 50, "at": at} for at in range(300)]
+    with database.write() as connection:
+        replace_rows(connection, job_id, {0: PointRows(rows[:150], []), 3: PointRows(rows[150:], [])})
+    monkeypatch.setattr(queries, "PAGE_BYTES", 9_000)
+    pages = [queries.text_page(database, job_id, "results", limit=limit)]
+    while pages[-1].next:
+        pages.append(queries.text_page(database, job_id, "results", pages[-1].next, limit))
+    assert [json.loads(row) for page in pages for row in page.rows] == rows
+    for page in pages[:-1]:
+        assert len(page.rows) == limit or len("".join(page.rows[:-1])) < 9_000 <= len("".join(page.rows))
 
 
 def test_a_succeeded_job_is_neither_cancelled_nor_retried(database):
@@ -165,7 +209,10 @@ def test_only_a_final_job_is_deleted_and_nothing_of_it_stays(database):
         jobs.delete_final(database, job_id)
     jobs.cancel(database, job_id)
     jobs.delete_final(database, job_id)
-    assert [table.name for table in tables.metadata.sorted_tables if count(database, table)] == ["owners"]
+    assert [table.name for table in tables.metadata.sorted_tables if count(database, table)] == [
+        "disk",
+        "owners",
+    ]
     with pytest.raises(LeaseLost):
         complete(database, late)
     with pytest.raises(JobNotFound):

@@ -117,7 +117,7 @@ def test_an_attempt_that_lost_its_shard_changes_nothing(database):
     assert get_job(database, job_id).done == 1
 
 
-def test_only_crashes_count_towards_failure_and_the_third_fails_the_job(database):
+def test_the_third_crash_fails_the_job_whatever_else_befell_the_shard(database):
     job_id = queue(database, shards=1)
     for _ in range(2):
         leases.count_crash(database, claim_next(database, CPU), "it died")
@@ -152,3 +152,9 @@ def test_a_process_frozen_inside_a_transaction_loses_its_locks(database):
         jobs.lock_job(connection, job_id)
         claim = claim_next(database, CPU)
     assert claim.job_id == job_id
+
+
+@pytest.mark.parametrize("empty_database", ["postgres"], indirect=True)
+def test_a_slow_statement_is_not_taken_for_a_frozen_server(database):
+    with database.write() as connection:
+        assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(3.6)").scalar() == 1

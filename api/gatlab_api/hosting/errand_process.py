@@ -1,0 +1,49 @@
+"""What runs in an errand's process. It imports little, so that the process gives way before loading more."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from gatlab_store.database import Database
+    from gatlab_store.settings import Settings
+
+T = TypeVar("T")
+
+_databases: list["Database"] = []
+
+
+@cache
+def give_way() -> None:
+    """To the API: for the processor, and for memory if it runs out."""
+    os.nice(5)
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # The terminal's Ctrl-C is for the server, whose end closes our standard input.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def carry_out(settings: "Settings", errand: Callable[["Database"], T]) -> T:
+    from gatlab_api.http.problems import EXPECTED
+    from gatlab_store.database import Database
+    from gatlab_store.logs import configure_logging
+
+    if not _databases:
+        sys.stderr = sys.__stderr__
+        configure_logging(settings)
+        _databases.append(Database(settings))
+    try:
+        return errand(_databases[0])
+    except EXPECTED:
+        raise
+    except Exception:
+        # Only the exception itself travels back to the API.
+        logging.getLogger(__name__).exception("an errand failed")
+        raise

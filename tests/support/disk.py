@@ -1,0 +1,34 @@
+"""A small file system of a test's own, which it can really fill."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.servers import MissingProgram
+
+
+class Disk:
+    def __init__(self, megabytes=300):
+        self.path = Path(tempfile.mkdtemp(prefix="gatlab-disk-"))
+        mounting = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", self.path]
+        if subprocess.run(mounting, capture_output=True).returncode:
+            self.path.rmdir()
+            raise MissingProgram("a small disk can only be mounted by root, on Linux")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        subprocess.run(["umount", "--lazy", self.path], check=True)
+        self.path.rmdir()
+
+    def fill(self):
+        with (self.path / "filler").open("ab") as filler:
+            while free := os.statvfs(self.path).f_bavail * os.statvfs(self.path).f_frsize:
+                with suppress(OSError):  # Another process took some of it first.
+                    os.posix_fallocate(filler.fileno(), os.fstat(filler.fileno()).st_size, free)
+
+    def clear(self):
+        (self.path / "filler").unlink(missing_ok=True)
