@@ -157,16 +157,15 @@ class Transport:
             raise self._refusal(response, _parse_json(response.read()))
         return response
 
-    def _refusal(self, response: httpx.Response, body: object) -> ApiError:
+    def _refusal(self, response: httpx.Response, body: Any) -> ApiError:
         status = response.status_code
-        match body:
-            case {"title": str(), "status": int(), "detail": str(detail), **others}:
-                with suppress(KeyError, TypeError):
-                    faults = [
-                        Fault(error["pointer"], error["detail"]) for error in others.get("errors") or []
-                    ]
-                    self._has_answered = True
-                    return ApiError(str(InputError(faults)) if faults else detail, status, faults)
+        # A body in any other shape than gatlab's comes from a proxy, or from another kind of server.
+        with suppress(KeyError, TypeError):
+            if body["status"] == status and body["title"]:
+                faults = [Fault(error["pointer"], error["detail"]) for error in body.get("errors") or []]
+                message = str(InputError(faults) if faults else body["detail"])
+                self._has_answered = True
+                return ApiError(message, status, faults)
         return ApiError(f"{self.url} answered {_outline(response)}", status)
 
     def _persist(self, attempt: Callable[[], Result]) -> Result:

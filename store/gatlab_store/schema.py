@@ -1,5 +1,7 @@
 """Upgrading the schema, and checking at start-up that it is this release's."""
 
+import sqlite3
+
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
@@ -7,14 +9,17 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
 from gatlab_store.database import Database
-from gatlab_store.errors import SchemaMismatch
+from gatlab_store.errors import SchemaMismatch, StoreError
 from gatlab_store.tables import metadata
 
 _MIGRATION_LOCK = int.from_bytes(b"gatlab")
+_OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
 
 
 def upgrade(database: Database) -> None:
     """Applies the missing migrations in one transaction. Any number of processes may call it at once."""
+    _check_sqlite(database)
     with database.write() as connection:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -34,6 +39,25 @@ def prepare_schema(database: Database) -> None:
         upgrade(database)
     else:
         check_schema(database)
+
+
+def describe_database(database: Database) -> str:
+    """Its engine and version. Raises where `prepare_schema` would, but upgrades nothing."""
+    _check_sqlite(database)
+    if not database.settings.embedded:
+        check_schema(database)
+    with database.read() as connection:
+        _is_current(connection)
+        version = ".".join(map(str, connection.dialect.server_version_info or ()))
+    return f"{'SQLite' if database.settings.embedded else 'Postgres'} {version}"
+
+
+def _check_sqlite(database: Database) -> None:
+    if database.settings.embedded and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"gatlab needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}: use a Python from conda-forge or uv, or use Postgres"
+        )
 
 
 def _alembic_config(connection: Connection) -> Config:

@@ -23,7 +23,7 @@ ANSWERS = {
     "a redirect": (http("302 Found", b"", "Location: /login"), 3),
     "no such page": (http("404 Not Found", b'{"detail": []}', PROBLEM), 3),
     "a password": (http("401 Unauthorized", b"<html>", PROBLEM), 4),
-    "a crash": (http("500 Oops", b'{"title": "", "status": 500, "detail": "", "errors": [1]}', PROBLEM), 1),
+    "a crash": (http("500 Oops", b'{"title": "Oops", "status": 500, "errors": [1]}', PROBLEM), 1),
     "an outage": (http("503 Service Unavailable"), 1),
     "bad gzip": (http("200 OK", b"plain", "Content-Encoding: gzip"), 3),
     "not HTTP": (b"SSH-2.0-OpenSSH_9.2\r\n", 3),
