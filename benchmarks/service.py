@@ -1,6 +1,6 @@
 """What the service adds to the computation, and how it behaves when it is full.
 
-python -m benchmarks.service presets|load|million
+python -m benchmarks.service presets|estimates|load|million
 """
 
 import argparse
@@ -30,6 +30,8 @@ from gatlab_store.database import Database
 from gatlab_store.tables import job_tags, jobs, metadata
 from tests.support.cluster import ApiProcess, Cluster, environment
 from tests.support.servers import Postgres, Redis
+from tests.support.service import Service
+from tests.support.waiting import wait_for
 
 PRESETS = ("easy-regime", "hard-regime", "distance-wide-gap", "distance-narrow-gap")
 SMALL = {"data": {"n": 40, "p": 0.5, "q": 0.1, "kappa": 1}, "models": ["linear", "gcn"], "trials": 2}
@@ -37,6 +39,7 @@ ENDLESS = {"data": {"n": 4000, "p": 0.5, "q": 0.3, "kappa": 1}, "trials": 1_000_
 CLIENTS = 50
 ROUNDS = 3
 ROUND_SECONDS = 6
+CROWD_COLUMNS = ["Requests/s", "5xx", "Poll, median", "Poll, p99", "List, median", "Submit, median"]
 
 
 @contextmanager
@@ -90,6 +93,60 @@ def _time_presets(cores: list[int]) -> list[object]:
     return [len(cores), *map(format_seconds, [local, 1.5 * local + 1, *served])]
 
 
+def grid(steps: int) -> dict[str, Any]:
+    q, kappa = {"start": 0.01, "stop": 0.4, "steps": steps}, {"start": 0.1, "stop": 2, "steps": steps}
+    return {"data": {"n": 100, "p": 0.5}, "sweep": {"data.q": q, "data.kappa": kappa}, "trials": 1}
+
+
+def estimates() -> None:
+    """On one slot with one thread, which is what an estimate is for."""
+    dense = {"p": 0.5, "q": 0.1, "kappa": 1}
+    training = {"kind": "train", "data": {"n": 1000, "p": 0.02, "q": 0.005, "kappa": 1}, "trials": 2}
+    specs = {
+        "40 x 40 grid, n = 100, 1 trial": grid(40),
+        "12 x 12 grid, n = 100, 20 trials": grid(12) | {"trials": 20},
+        "n = 40, 5,000 trials, 2 models": SMALL | {"trials": 5_000},
+        "`hard-regime`": preset("hard-regime"),
+        "n = 20,000, 20 trials": {"data": dense | {"n": 20_000}, "trials": 20},
+        "n = 300,000, sparse, 3 trials": {
+            "data": {"n": 300_000, "p": 5e-5, "q": 1e-5, "kappa": 1},
+            "trials": 3,
+        },
+        "Training 4 models, n = 1,000": training | {"training": {"epochs": 100, "patience": 100}},
+        "Tuning 40 small networks": training
+        | {"models": ["mlp"], "training": {"epochs": 10}, "tune": {"models.mlp.width": list(range(4, 44))}},
+    }
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Service(Path(home)) as embedded,
+        deployment(workers=1) as (_, shared),
+    ):
+        for api in (embedded, shared):
+            for warm_up in (grid(10), specs["n = 300,000, sparse, 3 trials"], training):
+                finish(api, warm_up | {"trials": 1})
+            speeds = wait_for(lambda api=api: _speeds_once_both_are_known(api))
+            print(f"Measured speeds: {speeds}\n")
+        print_table(
+            ["Job", "Estimated", "Embedded", "Estimated", "Postgres"],
+            (
+                [name, *_estimated_and_taken(embedded, it), *_estimated_and_taken(shared, it)]
+                for name, it in specs.items()
+            ),
+        )
+
+
+def _speeds_once_both_are_known(api: ApiProcess) -> dict[str, float] | None:
+    speeds = api.get("/workers")["rows"][0]["speeds"]
+    return speeds if len(speeds) == 2 else None
+
+
+def _estimated_and_taken(api: ApiProcess, spec: dict[str, Any]) -> list[str]:
+    estimate = (
+        api.http.post("/experiments/validate", json=spec).raise_for_status().json()["estimated_seconds"]
+    )
+    return [format_seconds(estimate), format_seconds(timed(partial(finish, api, spec)))]
+
+
 def load() -> None:
     """Rounds alternate between two deployments, so that drift in the machine's speed affects both."""
     with ExitStack() as stack:
@@ -99,16 +156,9 @@ def load() -> None:
         for _ in range(ROUNDS):
             for crowd in crowds.values():
                 crowd.run_round()
-    header = [
-        "Stored jobs",
-        "Requests/s",
-        "5xx",
-        "Poll, median",
-        "Poll, p99",
-        "List, median",
-        "Submit, median",
-    ]
-    print_table(header, ([f"{size:,}", *crowd.summary()] for size, crowd in crowds.items()))
+    print_table(
+        ["Stored jobs", *CROWD_COLUMNS], ([f"{size:,}", *it.summary()] for size, it in crowds.items())
+    )
     few, many = (statistics.median(crowd.seconds["poll"]) for crowd in crowds.values())
     print(f"Polling takes {many / few:.2f}x as long with 100,000 jobs.")
 
@@ -212,7 +262,7 @@ def _download(api: ApiProcess, job_id: str) -> list[object]:
 
 
 if __name__ == "__main__":
-    parts = {"presets": presets, "load": load, "million": million}
+    parts = {"presets": presets, "estimates": estimates, "load": load, "million": million}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

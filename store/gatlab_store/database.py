@@ -5,7 +5,7 @@ import logging
 import select
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,7 @@ class Database:
         self.settings = settings
         self.reserve = ReserveFile(settings) if settings.embedded else ReserveTable()
         self._engine = _sqlite_engine(settings) if settings.embedded else _postgres_engine(settings)
-        self._sentinel = None if settings.embedded else Sentinel(self._engine)
+        self._connect = self._engine.connect if settings.embedded else Sentinel(self._engine).connect
 
     def read(self) -> AbstractContextManager[Connection]:
         """A connection that waits for no writer. On Postgres, each statement sees the latest commits."""
@@ -67,11 +67,7 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str | None) -> Iterator[Connection]:
         try:
-            with (
-                self._engine.connect() as connection,
-                self._sentinel.watching(connection) if self._sentinel else nullcontext(),
-                connection.begin(),
-            ):
+            with self._connect() as connection, connection.begin():
                 if begin:
                     connection.exec_driver_sql(begin)
                 yield connection
@@ -100,8 +96,8 @@ def _engine(settings: Settings, **options: Any) -> Engine:
         settings.engine_url,
         json_serializer=to_json,
         hide_parameters=True,
-        pool_size=10,
-        max_overflow=10,
+        pool_size=20,
+        max_overflow=0,
         pool_timeout=20,
         **options,
     )

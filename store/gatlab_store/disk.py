@@ -20,16 +20,17 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-IS_FULL = select(disk.c.is_full).scalar_subquery()
+_IS_FULL = select(disk.c.is_full)
+IS_FULL = _IS_FULL.scalar_subquery()
 
 
 def is_full(database: Database) -> bool:
     with database.read() as connection:
-        return bool(connection.scalar(select(IS_FULL)))
+        return bool(connection.scalar(_IS_FULL))
 
 
 def require_room(connection: Connection) -> None:
-    if connection.scalar(select(IS_FULL)):
+    if connection.scalar(_IS_FULL):
         raise DiskFull
 
 
@@ -49,7 +50,7 @@ def restore_reserve(database: Database) -> None:
     """Sets the reserve aside if it is missing, and ends a pause. Raises `DiskFull` if it does not fit."""
     reserve, size = database.reserve, database.settings.disk_reserve_bytes
     with database.read() as connection:
-        paused = connection.scalar(select(IS_FULL))
+        paused = connection.scalar(_IS_FULL)
         if not paused and reserve.is_held(connection):
             return
         # Without room to spare, work would pause again with its next result.

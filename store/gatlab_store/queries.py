@@ -51,6 +51,7 @@ PAGE_ROWS = 1_000
 PAGE_BYTES = 4 << 20
 """A page of rows ends with the row that takes it past this size."""
 _FIRST_READ_ROWS = 32
+_FEW_ROWS = range(1, _FIRST_READ_ROWS + 1)
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 RowKind = Literal["results", "attention"]
@@ -109,6 +110,12 @@ class JobRecord:
     @property
     def is_tuned(self) -> bool:
         return self.kind == "diagnose" or bool(self.spec.get("tune"))
+
+
+class Polled(NamedTuple):
+    job: JobRecord
+    results: Page[str, RowKey] | None
+    """As `text_page` would give them, if the job has succeeded and has only a few."""
 
 
 class KeptKey(NamedTuple):
@@ -189,15 +196,34 @@ def _select_rows(table: Table) -> Select[*tuple[Any, ...]]:
 # Built once, because building a statement takes longer than running it, and these serve every poll.
 _ROWS = {"results": _select_rows(result_rows), "attention": _select_rows(attention_rows)}
 _JOBS = _select_jobs()
-_JOB_BY_ID = _JOBS.where(jobs.c.id == bindparam("id"))
+_JOBS_BY_ID = _JOBS.where(jobs.c.id.in_(bindparam("ids")))
+_ALL_RESULTS = (
+    select(result_rows.c.job_id, cast(result_rows.c.body, Text))
+    .where(result_rows.c.job_id.in_(bindparam("ids")))
+    .order_by(*result_rows.primary_key)
+)
 
 
 def get_job(database: Database, job_id: str) -> JobRecord:
     with database.read() as connection:
-        found = _records(connection, connection.execute(_JOB_BY_ID, {"id": job_id}).all())
+        found = _records(connection, connection.execute(_JOBS_BY_ID, {"ids": [job_id]}).all())
     if not found:
         raise JobNotFound(job_id)
     return found[0]
+
+
+def poll_jobs(database: Database, job_ids: Collection[str]) -> dict[str, Polled]:
+    """Two queries, however many jobs there are."""
+    with database.read() as connection:
+        found = _records(connection, connection.execute(_JOBS_BY_ID, {"ids": list(job_ids)}).all())
+        pages: dict[str, Page[str, RowKey]] = {
+            job.id: Page([], None)
+            for job in found
+            if job.status == "succeeded" and job.points * len(job.spec.get("models") or ()) in _FEW_ROWS
+        }
+        for job_id, text in connection.execute(_ALL_RESULTS, {"ids": list(pages)}) if pages else ():
+            pages[job_id].rows.append(text)
+    return {job.id: Polled(job, pages.get(job.id)) for job in found}
 
 
 def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord]:

@@ -1,5 +1,7 @@
 """Room that is set aside on the database's disk, and given up when the rest runs out."""
 
+import shutil
+
 from sqlalchemy import Connection, text
 
 from gatlab_store.errors import DiskFull
@@ -20,6 +22,8 @@ class ReserveFile:
     def hold(self, connection: Connection, size: int) -> None:
         try:
             self._path.write_bytes(b"")
+            if shutil.disk_usage(self._path).free < size:
+                raise OSError("trying would leave no room for anyone else's write")
             with self._path.open("ab") as file:
                 file.writelines(bytes(_BLOCK_BYTES) for _ in range(0, size, _BLOCK_BYTES))
         except OSError as error:

@@ -23,27 +23,31 @@ class Sentinel:
     """
 
     def __init__(self, engine: Engine) -> None:
-        self._driver = engine.dialect.loaded_dbapi
+        self._engine, self._driver = engine, engine.dialect.loaded_dbapi
         self._parameters: dict[str, Any] = {}
         self._lock = threading.Lock()
-        self._open: dict[Any, float] = {}
+        self._open: dict[object, tuple[float, Any]] = {}
+        """When each transaction asked for a connection, and the driver's own once it has one."""
         self._silent = self._watching = False
         event.listen(engine, "do_connect", self._before_connecting)
 
     @contextmanager
-    def watching(self, connection: Connection) -> Iterator[None]:
-        link = connection.connection.driver_connection
+    def connect(self) -> Iterator[Connection]:
+        key, began = object(), time.monotonic()
         with self._lock:
             self._check()
-            self._open[link] = time.monotonic()
+            self._open[key] = began, None
             if not self._watching:
                 self._watching = True
                 threading.Thread(target=self._watch, name="sentinel", daemon=True).start()
         try:
-            yield
+            with self._engine.connect() as connection:
+                with self._lock:
+                    self._open[key] = began, connection.connection.driver_connection
+                yield connection
         finally:
             with self._lock:
-                del self._open[link]
+                del self._open[key]
 
     def _before_connecting(self, _dialect: object, _record: object, _: object, parameters: Any) -> None:
         self._parameters = parameters
@@ -61,13 +65,14 @@ class Sentinel:
                 if not (self._open or self._silent):
                     self._watching = False
                     return
-                since = max(min(self._open.values(), default=0), answered)
+                since = max(min((began for began, _ in self._open.values()), default=0), answered)
             if self._silent or time.monotonic() - since > _PATIENCE_SECONDS:
                 self._silent = not self._answers()
                 answered = time.monotonic()
             with self._lock:
-                for link in self._open if self._silent else ():
-                    self._break(link)
+                for _, link in self._open.values():
+                    if link and self._silent:
+                        self._break(link)
 
     def _answers(self) -> bool:
         try:

@@ -58,7 +58,7 @@ def test_every_pinned_release_has_its_databases():
 
 
 def test_everything_stored_can_be_read(upgraded):
-    assert tokens.find_token(upgraded, "gatlab_" + "0" * 48).name == "ada"
+    assert [it.name for it in tokens.find_tokens(upgraded, ["gatlab_" + "0" * 48]).values()] == ["ada"]
     dataset = datasets.load_dataset(upgraded, datasets.get_dataset(upgraded, "small").digest)
     assert dataset.facts.nodes == 12
 

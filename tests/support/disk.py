@@ -1,6 +1,6 @@
 """A small file system of a test's own, which it can really fill."""
 
-import os
+import shutil
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -25,10 +25,11 @@ class Disk:
         self.path.rmdir()
 
     def fill(self):
-        with (self.path / "filler").open("ab") as filler:
-            while free := os.statvfs(self.path).f_bavail * os.statvfs(self.path).f_frsize:
-                with suppress(OSError):  # Another process took some of it first.
-                    os.posix_fallocate(filler.fileno(), os.fstat(filler.fileno()).st_size, free)
+        """Takes the room that is free now, and none that is freed meanwhile."""
+        left = shutil.disk_usage(self.path).free
+        with suppress(OSError), (self.path / "filler").open("ab", buffering=0) as filler:
+            while left > 0:
+                left -= filler.write(bytes(min(left, 1 << 20)))
 
     def clear(self):
         (self.path / "filler").unlink(missing_ok=True)

@@ -61,11 +61,12 @@ def revive(process):
 
 
 class Lab:
-    def __init__(self, cluster):
+    def __init__(self, cluster, settings=({}, {}, {})):
+        """`settings` are those of the API, and then of each worker."""
         self.cluster, self.database = cluster, cluster.database
         self.postgres, self.redis = cluster.postgres, cluster.redis
-        self.api = cluster.start_api(wait=False)
-        self.workers = [cluster.start_worker(wait=False) for _ in range(2)]
+        self.api = cluster.start_api(wait=False, **settings[0])
+        self.workers = [cluster.start_worker(wait=False, **own) for own in settings[1:]]
 
     def mend(self):
         for group in ([self.postgres, self.redis], [self.api, *self.workers]):

@@ -19,6 +19,10 @@ class Link:
     def route(self, url):
         return url.replace(f":{self._server_port}/", f":{self._listener.getsockname()[1]}/")
 
+    @property
+    def is_cut(self):
+        return not self._whole.is_set()
+
     def cut(self):
         self._whole.clear()
 
@@ -27,11 +31,6 @@ class Link:
         for end in list(self._ends) if losing_connections else ():
             _hang_up(end)
         self._whole.set()
-
-    def close(self):
-        _hang_up(self._listener)
-        self._listener.close()
-        self.mend(losing_connections=True)
 
     def _accept(self):
         with suppress(OSError):

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 
 from gatlab_api.http.problems import Problem
 from gatlab_api.service import Service, service_of
-from gatlab_store.data.tokens import find_token
 
 COOKIE_NAME = "gatlab_token"
 
@@ -26,8 +24,8 @@ LOCAL_CALLER = Caller("local", admin=True)
 """Everyone, on a server without tokens."""
 
 
-def token_holder(service: Service, token: str) -> Caller | None:
-    record = find_token(service.database, token)
+async def token_holder(service: Service, token: str) -> Caller | None:
+    record = await service.tokens.get(token)
     return Caller(record.name, record.admin) if record else None
 
 
@@ -37,7 +35,7 @@ async def identify(request: Request) -> Caller | None:
     if not service.needs_tokens:
         return LOCAL_CALLER
     token = _presented_token(request)
-    return await run_in_threadpool(token_holder, service, token) if token else None
+    return await token_holder(service, token) if token else None
 
 
 async def require_caller(request: Request) -> Caller:

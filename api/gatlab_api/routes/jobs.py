@@ -19,7 +19,7 @@ from gatlab_api.service import Service
 from gatlab_store import queries
 from gatlab_store.data.results import summarise
 from gatlab_store.database import Database
-from gatlab_store.errors import DatabaseUnavailable
+from gatlab_store.errors import DatabaseUnavailable, JobNotFound
 from gatlab_store.queries import PAGE_ROWS, JobRecord, Status
 from gatlab_store.queue import jobs, leases
 
@@ -52,21 +52,25 @@ async def accept(service: Service, job_id: str, wait: int | None) -> Response:
 
 
 async def _follow(service: Service, job_id: str, wait: int | None) -> Response:
-    response = await run_in_threadpool(_job_response, service.database, job_id)
+    response = await _job_response(service, job_id)
     if wait and "Retry-After" in response.headers:
         await service.watcher.wait(job_id, wait)
         # The job is safely stored, and a 503 would have its sender submit it again.
         with suppress(DatabaseUnavailable):
-            response = await run_in_threadpool(_job_response, service.database, job_id)
+            response = await _job_response(service, job_id)
     if wait is not None:
         response.headers["Preference-Applied"] = f"wait={wait}"
     return response
 
 
-def _job_response(database: Database, job_id: str) -> Response:
-    job = queries.get_job(database, job_id)
+async def _job_response(service: Service, job_id: str) -> Response:
+    if not (polled := await service.jobs.get(job_id)):
+        raise JobNotFound(job_id)
+    job, results = polled
+    if job.status == "succeeded" and not results:
+        results = await run_in_threadpool(queries.text_page, service.database, job_id, "results")
     headers = None if job.is_final else {"Retry-After": "1"}
-    return Response(job_json(database, job), headers=headers, media_type="application/json")
+    return Response(job_json(job, results), headers=headers, media_type="application/json")
 
 
 @router.get("")

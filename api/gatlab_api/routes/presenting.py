@@ -9,7 +9,7 @@ from gatcore.experiments.stored import StoredPlan
 from gatlab_api.routes.schemas import Job, Progress, Provenance
 from gatlab_store.database import Database
 from gatlab_store.errors import DiskFull
-from gatlab_store.queries import FIRST_ROW, PAGE_ROWS, JobRecord, RowKey, RowKind, row_page, text_page
+from gatlab_store.queries import PAGE_ROWS, JobRecord, Page, RowKey, RowKind, row_page
 from gatlab_store.queue.needs import Need
 
 _KEPT_AT = {"edges": "edges.csv", "predictions": "predictions.csv", "weights": "weights"}
@@ -22,9 +22,8 @@ _NO_WORKER = {
 }
 
 
-def job_json(database: Database, job: JobRecord) -> str:
-    """With its first results, once it has succeeded."""
-    results = rows_json(database, job, "results") if job.status == "succeeded" else "null"
+def job_json(job: JobRecord, first_rows: Page[str, RowKey] | None) -> str:
+    results = rows_json(job, "results", first_rows) if first_rows else "null"
     return f'{present_job(job).model_dump_json(exclude={"results"})[:-1]},"results":{results}}}'
 
 
@@ -50,14 +49,11 @@ def present_job(job: JobRecord) -> Job:
     )
 
 
-def rows_json(
-    database: Database, job: JobRecord, kind: RowKind, start: RowKey = FIRST_ROW, limit: int = PAGE_ROWS
-) -> str:
+def rows_json(job: JobRecord, kind: RowKind, page: Page[str, RowKey], limit: int = PAGE_ROWS) -> str:
     """A page. Rows are passed on as they are stored, since parsing them would be most of a poll's work.
 
     The job was read before its rows, so `complete` never overstates them.
     """
-    page = text_page(database, job.id, kind, start, limit)
     following = page.next and address(
         f"/jobs/{job.id}/{kind}", cursor="{}-{}".format(*page.next), limit=limit
     )

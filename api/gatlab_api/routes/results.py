@@ -16,7 +16,7 @@ from gatlab_api.routes.presenting import address, rows_json
 from gatlab_api.routes.schemas import AttentionPage, KeptWeights, ResultsPage, WeightsPage
 from gatlab_store import queries
 from gatlab_store.database import Database
-from gatlab_store.queries import PAGE_ROWS, JobRecord, KeptKey, RowKey
+from gatlab_store.queries import PAGE_ROWS, JobRecord, KeptKey, RowKind
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["results"], responses=problems(404))
 
@@ -31,9 +31,10 @@ def _file_of(media_type: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
-def _row_key(cursor: str) -> RowKey:
+def _rows_response(database: Database, job: JobRecord, kind: RowKind, cursor: str, limit: int) -> Response:
     point, position = map(int, cursor.split("-"))
-    return point, position
+    page = queries.text_page(database, job.id, kind, (point, position), limit)
+    return Response(rows_json(job, kind, page, limit), media_type="application/json")
 
 
 @router.get("/results", response_model=ResultsPage)
@@ -41,9 +42,7 @@ def get_results(
     job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
 ) -> Response:
     """One row for each model at each point, in sweep order."""
-    return Response(
-        rows_json(database, job, "results", _row_key(cursor), limit), media_type="application/json"
-    )
+    return _rows_response(database, job, "results", cursor, limit)
 
 
 @router.get("/attention", response_model=AttentionPage)
@@ -51,9 +50,7 @@ def get_attention(
     job: JobDep, database: DatabaseDep, cursor: Cursor = "0-0", limit: PageSize = PAGE_ROWS
 ) -> Response:
     """One row for each attention head at each point, in sweep order."""
-    return Response(
-        rows_json(database, job, "attention", _row_key(cursor), limit), media_type="application/json"
-    )
+    return _rows_response(database, job, "attention", cursor, limit)
 
 
 @router.get("/results.csv", **_file_of("text/csv"))

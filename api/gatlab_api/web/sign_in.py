@@ -36,14 +36,14 @@ async def sign_in_page(request: Request, then: str = "/") -> Response:
 
 
 @router.post("/ui/sign-in")
-def sign_in(
+async def sign_in(
     request: Request,
     service: ServiceDep,
     token: Annotated[str, Form()] = "",
     then: Annotated[str, Form()] = "/",
 ) -> Response:
     token = token.strip()
-    if not token_holder(service, token):
+    if not await token_holder(service, token):
         return page(request, "sign_in.html", 403, then=then, refused=True)
     response = _go_to(then)
     # Lax, so that a link to a job in a chat opens signed in. The guard refuses other sites' changes.

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -27,7 +28,7 @@ class TokenRecord:
 
 _RECORDS = select(*(column for column in tokens.c if column is not tokens.c.digest))
 _ACTIVE = tokens.c.revoked_at.is_(None)
-_BY_DIGEST = _RECORDS.where(tokens.c.digest == bindparam("digest"), _ACTIVE)
+_BY_DIGEST = _RECORDS.add_columns(tokens.c.digest).where(tokens.c.digest.in_(bindparam("digests")), _ACTIVE)
 
 
 def create_token(database: Database, name: str, *, admin: bool = False) -> str:
@@ -38,11 +39,12 @@ def create_token(database: Database, name: str, *, admin: bool = False) -> str:
     return token
 
 
-def find_token(database: Database, token: str) -> TokenRecord | None:
-    """The token's record, unless it is unknown or revoked."""
+def find_tokens(database: Database, presented: Collection[str]) -> dict[str, TokenRecord]:
+    """The record of each token that is neither unknown nor revoked."""
+    by_digest = {_digest(token): token for token in presented}
     with database.read() as connection:
-        row = connection.execute(_BY_DIGEST, {"digest": _digest(token)}).first()
-    return None if row is None else TokenRecord(**row._asdict())
+        rows = connection.execute(_BY_DIGEST, {"digests": list(by_digest)})
+        return {by_digest[digest]: TokenRecord(*record) for *record, digest in rows}
 
 
 def list_tokens(database: Database) -> list[TokenRecord]:

@@ -10,7 +10,11 @@ from gatlab_store.database import Database, upsert
 from gatlab_store.queue.needs import Offer
 from gatlab_store.tables import workers
 
-_LIVE_SPEEDS = select(*workers.c["device_class", "speeds", "slots"]).where(workers.c.expires_at >= now())
+_LIVE = workers.c.expires_at >= now()
+_LIVE_SPEEDS = select(*workers.c["device_class", "speeds", "slots"]).where(_LIVE)
+_LIVE_SLOTS = (
+    select(workers.c.device_class, func.sum(workers.c.slots)).where(_LIVE).group_by(workers.c.device_class)
+)
 
 
 @dataclass(frozen=True)
@@ -72,9 +76,4 @@ def live_speeds(database: Database) -> Speeds:
 
 def live_slots(connection: Connection) -> dict[str, int]:
     """How many slots each device class has. A class without a live worker is absent."""
-    rows = connection.execute(
-        select(workers.c.device_class, func.sum(workers.c.slots))
-        .where(workers.c.expires_at >= now())
-        .group_by(workers.c.device_class)
-    )
-    return dict(rows.all())
+    return dict(connection.execute(_LIVE_SLOTS).all())
