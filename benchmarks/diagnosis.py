@@ -1,6 +1,6 @@
 """How often a diagnosis is right where the answer is known, and what it says of public graphs.
 
-python -m benchmarks.diagnosis [power] [findings] [speed] [--keep FOLDER]
+python -m benchmarks.diagnosis [power] [findings] [quick] [speed] [--keep FOLDER]
 
 The first two take hours. With `--keep`, finished graphs are stored there, and a second run goes on from them.
 """
@@ -60,6 +60,11 @@ ROWS: dict[str, list[World]] = {
     "Homophilous, weaker": _homophilous(1.15, 0.7),
     "Topical, strong, n = 500": _topical(2, 1.3, 500),
     "Homophilous, strong, n = 500": _homophilous(1.5, 1.0, 500),
+}
+SMALL_WORLDS = {
+    "unrelated": World("unrelated", 300, kappa=1, random_links=3),
+    "homophilous": World("homophilous", 300, links=3, random_links=1),
+    "topical": World("topical", 1000, 4, kappa=0.8, links=3, random_links=6),
 }
 
 
@@ -135,6 +140,12 @@ def _finding_rows(folder: Path) -> Iterator[list[object]]:
         ]
 
 
+def _quick_rows(folder: Path) -> Iterator[list[object]]:
+    cases = [Case(f"Small {kind}", partial(it.draw, 0), "quick") for kind, it in SMALL_WORLDS.items()]
+    for case, report in zip(cases, _reports(folder, cases), strict=True):
+        yield [case.name, *(report["questions"][it]["verdict"] for it in SIDES), report["advice"]["family"]]
+
+
 def _speed_rows() -> Iterator[list[object]]:
     """The whole command, in an empty home: starting the service, the import, the job and the report."""
     for effort in ("quick", "standard"):
@@ -147,7 +158,7 @@ def _speed_rows() -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["power", "findings", "speed"])
+    parser.add_argument("parts", nargs="*", default=["power", "findings", "quick", "speed"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()
     os.environ.setdefault("GATLAB_DATASET_MIRROR", str(SHARED))
@@ -163,6 +174,8 @@ def main() -> None:
                 ["Graph", "Effort and metric", *(f"`{name}`" for name in SIDES), *evidence],
                 _finding_rows(folder),
             )
+        if "quick" in arguments.parts:
+            print_table(["Graph", *(f"`{name}`" for name in SIDES), "Advice"], _quick_rows(folder))
     if "speed" in arguments.parts:
         print_table(["Effort", "Cora"], _speed_rows())
 

@@ -1,6 +1,7 @@
 """Users' layers, through a live server whose worker reads them from a file that the tests edit."""
 
 import csv
+import os
 
 import psutil
 import pytest
@@ -12,34 +13,39 @@ from tests.support.service import Service, small_spec
 from tests.support.training import spec
 from tests.support.waiting import wait_for
 
+# A new process lists the file after every edit, and is spared loading torch.
 LAYERS = """
 import os, pathlib, time
-import torch
 import helper
 
-class Mine(torch.nn.Linear):
-    def __init__(self, inputs, outputs, does="nothing"):
-        super().__init__(inputs, outputs)
-        self.does = does
+def Mine(*sizes, **arguments):
+    import torch
 
-    def forward(self, x, edge_index):
-        here = pathlib.Path(__file__).parent
-        if self.does == "raise":
-            helper.explode()
-        elif self.does == "hang":
-            time.sleep(1000)
-        elif self.does == "hoard":
-            hoard = [torch.ones(10_000_000) for _ in range(30)]
-            time.sleep(1000)
-        elif self.does == "pause":
-            (here / "paused").write_text(str(os.getpid()))
-            while not (here / "go").exists():
-                time.sleep(0.01)
-        elif self.does == "meddle":
-            torch.nn.functional.cross_entropy = torch.nn.functional.elu = None
-            torch.Tensor.backward = lambda *_: None
-            raise SystemExit(3)
-        return super().forward(x) * helper.GAIN
+    class Layer(torch.nn.Linear):
+        def __init__(self, inputs, outputs, does="nothing"):
+            super().__init__(inputs, outputs)
+            self.does = does
+
+        def forward(self, x, edge_index):
+            here = pathlib.Path(__file__).parent
+            if self.does == "raise":
+                helper.explode()
+            elif self.does == "hang":
+                time.sleep(1000)
+            elif self.does == "hoard":
+                hoard = [torch.ones(10_000_000) for _ in range(30)]
+                time.sleep(1000)
+            elif self.does == "pause":
+                (here / "paused").write_text(str(os.getpid()))
+                while not (here / "go").exists():
+                    time.sleep(0.01)
+            elif self.does == "meddle":
+                torch.nn.functional.cross_entropy = torch.nn.functional.elu = None
+                torch.Tensor.backward = lambda *_: None
+                raise SystemExit(3)
+            return super().forward(x) * helper.GAIN
+
+    return Layer(*sizes, **arguments)
 
 LAYERS = {name: Mine for name in ["mine"]}
 """
@@ -56,8 +62,26 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(folder):
-    with Service(folder / "home", layers=folder / "layers.py", max_trial_bytes=600 << 20) as running:
+def package(tmp_path_factory):
+    """The folder of an installed package, which offers the same layer under another name."""
+    site = tmp_path_factory.mktemp("site")
+    (site / "pack").mkdir()
+    (site / "pack/__init__.py").write_text("")
+    (site / "pack/helper.py").write_text(HELPER)
+    (site / "pack/layers.py").write_text(LAYERS.replace("import helper", "from . import helper"))
+    about = site / "pack-1.2.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: pack\nVersion: 1.2\n")
+    (about / "entry_points.txt").write_text("[gatlab.layers]\npacked = pack.layers:Mine\n")
+    return site / "pack"
+
+
+@pytest.fixture(scope="module")
+def server(folder, package):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
+        service = Service(folder / "home", layers=folder / "layers.py", max_trial_bytes=600 << 20)
+    with service as running:
         yield running
 
 
@@ -161,19 +185,9 @@ def test_a_layer_that_hangs_is_stopped_at_the_time_limit(folder, tmp_path):
         assert "GATLAB_MAX_TRIAL_SECONDS" in server.wait(server.submit(job))["error"]
 
 
-def test_an_installed_package_offers_its_layers(tmp_path, monkeypatch):
-    (tmp_path / "pack").mkdir()
-    (tmp_path / "pack/__init__.py").write_text("")
-    (tmp_path / "pack/helper.py").write_text(HELPER)
-    (tmp_path / "pack/layers.py").write_text(LAYERS.replace("import helper", "from . import helper"))
-    about = tmp_path / "pack-1.2.dist-info"
-    about.mkdir()
-    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: pack\nVersion: 1.2\n")
-    (about / "entry_points.txt").write_text("[gatlab.layers]\npacked = pack.layers:Mine\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with Service(tmp_path / "home") as server:
-        first = server.run(own(layer="packed"))
-        (tmp_path / "pack/helper.py").write_text(HELPER.replace("1", "0"))
-        second = server.run(own(layer="packed"))
+def test_an_installed_package_offers_its_layers(server, package):
+    first = server.run(own(layer="packed"))
+    (package / "helper.py").write_text(HELPER.replace("1", "0"))
+    second = server.run(own(layer="packed"))
     assert first["provenance"]["plugins"]["packed"].startswith("1.2+")
     assert scores(first)[1] != scores(second)[1]

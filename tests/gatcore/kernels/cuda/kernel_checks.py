@@ -5,8 +5,6 @@ It does so without conftest.py, whose fixtures need the service's packages.
 """
 
 from dataclasses import replace
-from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +21,7 @@ from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.operands import Dropout
 from gatcore.kernels.reference.backend import ReferenceBackend
 from tests.gatcore.kernels import suite
+from tests.gatcore.kernels.cuda import interpreter
 from tests.gatcore.kernels.operator_suite import (
     OperatorSuite,
     awkward_edges,
@@ -43,17 +42,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:triton.runtime.i
 
 @pytest.fixture(scope="module", autouse=True)
 def _brisk_interpreter():
-    """Half of its time goes on patching Triton anew in every call, and on overflow checks that it ignores."""
-    if ON_CARD:
-        return
-    from triton.runtime import interpreter
-
-    patch = interpreter._patch_lang
-    interpreter._patch_lang = cache(
-        lambda function: patch(function) and SimpleNamespace(restore=lambda: None)
-    )
-    builder = interpreter.interpreter_builder
-    builder.options = replace(builder.options, sanitize_overflow=False)
+    if not ON_CARD:
+        interpreter.hasten()
 
 
 @pytest.fixture

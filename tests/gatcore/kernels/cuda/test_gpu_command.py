@@ -7,6 +7,8 @@ import sys
 import pytest
 import torch
 
+from tests.support.planting import plant
+
 pytest.importorskip("triton", reason="Triton runs only on Linux")
 
 
@@ -21,9 +23,11 @@ def gpu_command(pytestconfig):
     return run
 
 
-@pytest.mark.timeout(600)  # In a fresh checkout, the interpreter also runs both self-checks.
-def test_the_kernels_pass_under_the_interpreter_and_the_benchmarks_run(gpu_command):
-    done = gpu_command(TRITON_INTERPRET="1")
+@pytest.mark.timeout(600)  # The interpreter also runs both self-checks.
+def test_the_kernels_pass_under_the_interpreter_and_the_benchmarks_run(gpu_command, tmp_path):
+    # The self-checks and the benchmarks run in processes that no fixture reaches.
+    hasten = "from tests.gatcore.kernels.cuda.interpreter import hasten; hasten()"
+    done = gpu_command(TRITON_INTERPRET="1", **plant(tmp_path, {"triton.runtime.interpreter": hasten}))
     assert done.returncode == 0, done.stdout + done.stderr
     for expected in (" passed", "Triton's interpreter", "| Four-model trial", "| Peer", "| GATv2 layer"):
         assert expected in done.stdout

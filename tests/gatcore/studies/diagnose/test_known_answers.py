@@ -1,25 +1,24 @@
-"""One small graph of each kind whose answer is known. `benchmarks.diagnosis` has many more."""
+"""One small graph of each kind whose answer is known, on a part of the quick budget.
+
+`python -m benchmarks.diagnosis quick` gives the same graphs all of it, and `power` has many more.
+"""
 
 import pytest
 
-from benchmarks.diagnosis import Case, diagnose_case
-from benchmarks.known_answers import World
+from benchmarks.diagnosis import SMALL_WORLDS, Case, diagnose_case
+from gatcore.experiments.diagnosis import BUDGETS
 
 
 @pytest.mark.parametrize(
-    ("world", "helps", "family"),
+    ("kind", "helps", "family"),
     [
-        (World("unrelated", 300, kappa=1, random_links=3), set(), "no_graph"),
-        (World("homophilous", 300, links=3, random_links=1), {"graph"}, "no_attention"),
-        (
-            World("topical", 1000, 4, kappa=0.8, links=3, random_links=6),
-            {"graph", "attention", "dynamic"},
-            "dynamic",
-        ),
+        ("unrelated", set(), "no_graph"),
+        ("homophilous", {"graph"}, "no_attention"),
+        ("topical", {"graph", "attention", "dynamic"}, "dynamic"),
     ],
-    ids=lambda value: getattr(value, "kind", ""),
 )
-def test_what_was_planted_is_found_and_nothing_else(tmp_path, world, helps, family):
-    report = diagnose_case(tmp_path, Case("graph", lambda: world.draw(0), "quick"))
+def test_what_was_planted_is_found_and_nothing_else(tmp_path, monkeypatch, kind, helps, family):
+    monkeypatch.setitem(BUDGETS, "quick", BUDGETS["quick"]._replace(steps=60, styles=["depth_2"]))
+    report = diagnose_case(tmp_path, Case("graph", lambda: SMALL_WORLDS[kind].draw(0), "quick"))
     assert {name for name, it in report["questions"].items() if it["verdict"] == "helps"} == helps
     assert report["advice"]["family"] == family
