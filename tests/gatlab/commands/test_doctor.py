@@ -5,6 +5,8 @@ import sqlite3
 import pytest
 from sqlalchemy import update
 
+from gatcore.graphs.block_model import COMPILED_SAMPLER
+from gatcore.selfcheck.isolation import run_check
 from gatlab_store.tables import disk
 from tests.support.commands import dead_url, gatlab
 from tests.support.servers import PASSWORD
@@ -26,7 +28,7 @@ def doctor(monkeypatch, tmp_path):
 
 @pytest.fixture
 def sound_kernels(monkeypatch):
-    """Each real check starts a process, which only the first test waits for."""
+    """Each real check starts a process. `make deployment-check` runs them all."""
     monkeypatch.setattr("gatcore.selfcheck.isolation.run_check", lambda *arguments: None)
 
 
@@ -37,6 +39,10 @@ def urls_of(database):
 
 
 def test_a_new_machine_can_serve(tmp_path, monkeypatch):
+    def run_the_quickest(check, address, device):
+        return run_check(check, address, device) if address == COMPILED_SAMPLER.address else None
+
+    monkeypatch.setattr("gatcore.selfcheck.isolation.run_check", run_the_quickest)
     monkeypatch.setenv("GATLAB_HOME", str(tmp_path / "new"))
     result = gatlab(None, "doctor", "--device", "cpu")
     assert result.exit_code == 0, result.output
@@ -44,10 +50,10 @@ def test_a_new_machine_can_serve(tmp_path, monkeypatch):
 
 
 def test_wrong_numbers_and_missing_cards_fail(doctor, monkeypatch):
-    def run_check(check, address, device):
+    def fail_training(check, address, device):
         return "gradient of u" if address.endswith("operator") else None
 
-    monkeypatch.setattr("gatcore.selfcheck.isolation.run_check", run_check)
+    monkeypatch.setattr("gatcore.selfcheck.isolation.run_check", fail_training)
     code, (wrong, missing, unknown) = doctor("--device", "cpu", "--device", "cuda:99", "--device", "tpu")
     assert code == 1
     assert wrong == "FAILED cpu: the numba training kernels gave wrong numbers (gradient of u)"
