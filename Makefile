@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve install test lint docs wheel-check gpu-check
+.PHONY: demo serve install test lint docs wheel-check gpu-check deployment-check lowest-check
 
 demo: $(VENV)/.installed
 	$(BIN)/gatlab run --preset hard-regime
@@ -31,8 +31,15 @@ wheel-check: $(VENV)/.installed-dev
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.gpu
 
+deployment-check: $(VENV)/.installed-dev
+	PATH="$(abspath $(BIN)):$$PATH" tests/deployment/rehearsal/run
+
+lowest-check:
+	bash .ci/check-lowest $(PYTHON) $(TESTS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gatlab needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys, platform; sys.exit((sys.platform, platform.machine()) == ("darwin", "x86_64") and "gatlab cannot run on an Intel Mac, or on a Python built for one: PyTorch and numba no longer support them")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -1,9 +1,10 @@
+# Needs Docker Compose 2.24 or later.
 # Before the first start:  echo "GATLAB_STACK_PASSWORD=$(openssl rand -hex 24)" > .env
 # Any other GATLAB_* setting in .env reaches every gatlab container. See docs/deployment.md.
 name: gatlab
 
 x-gatlab: &gatlab
-  build: {context: ., target: cpu}
+  build: {context: ., target: cpu, args: [GATLAB_CPU_TORCH_INDEX]}
   init: true
   restart: unless-stopped
   env_file:
@@ -19,11 +20,13 @@ x-worker: &worker
   <<: *gatlab
   volumes:
     - worker-cache:/var/lib/gatlab
+    - ${GATLAB_LAYERS_FOLDER:-empty}:/layers:ro
   healthcheck:
     test: [CMD, gatlab, worker, --check]
     interval: 60s
     timeout: 20s
-    start_period: 60s
+    # The first start compiles and checks the kernels.
+    start_period: 300s
 
 services:
   postgres:
@@ -64,8 +67,16 @@ services:
     command: [gatlab, serve, --host, 0.0.0.0, --port, "8000"]
     ports:
       - ${GATLAB_PUBLISH:-127.0.0.1:8000}:8000
+    volumes:
+      - ${GATLAB_MIRROR_FOLDER:-empty}:/mirror:ro
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+      # Not /readyz, which fails while the database's disk is full: people then need the API to delete jobs.
+      # The empty handler passes over any proxy that the environment names.
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/healthz')
       interval: 10s
       start_period: 30s
 
@@ -76,14 +87,26 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    build: {context: ., target: gpu}
-    command: [gatlab, worker, --device, "cuda:0"]
+    build: {context: ., target: gpu, args: [GATLAB_GPU_TORCH_INDEX]}
+    # The replicas all see the same cards. Each takes the first whose lock, in their shared volume, is free.
+    command:
+      - sh
+      - -c
+      - |
+        for number in $$(seq ${GATLAB_GPUS:-1}); do
+          exec 9>"gpu-$$number.lock"
+          flock --nonblock 9 && break
+        done
+        exec gatlab worker --device "cuda:$$((number - 1))"
     deploy:
+      replicas: ${GATLAB_GPUS:-1}
       resources:
         reservations:
           devices:
-            - {driver: nvidia, count: 1, capabilities: [gpu]}
+            - {driver: nvidia, count: "${GATLAB_GPUS:-1}", capabilities: [gpu]}
 
 volumes:
   database:
   worker-cache:
+  # Stands in for a folder that .env does not name.
+  empty:
