@@ -14,6 +14,8 @@ from gatcore.activation import LEAKY_SLOPE
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SLOPE = tl.constexpr(LEAKY_SLOPE)
+_REGISTERS = 255
+"""All that a thread can have. Given no number, the assembler may spill some to fit more threads."""
 
 
 def kernel(*varying: str) -> Callable[[Callable[..., None]], Any]:
@@ -33,7 +35,7 @@ def launch(kernel: Any, programs: int, first: torch.Tensor, *others: object) -> 
     each time that it is computed, and at a large gain the largest would no longer equal itself.
     """
     with torch.cuda.device_of(first):
-        kernel[(programs,)](first, *others, enable_fp_fusion=False)
+        kernel[(programs,)](first, *others, enable_fp_fusion=False, maxnreg=_REGISTERS)
 
 
 def inlined(function: Function) -> Function:
