@@ -69,8 +69,10 @@ class Container:
         if not self._status():
             # buildah would turn the signal into a kill, so it goes to the command beneath buildah's helpers.
             family = psutil.Process(int((self.folder / "pid").read_text())).children(recursive=True)
-            next(process for process in family if not process.cmdline()[0].startswith("buildah")).terminate()
-            self._wait(lambda: self._status() == "0", STOP_SECONDS, "stop cleanly")
+            command = next(process for process in family if not process.cmdline()[0].startswith("buildah"))
+            command.terminate()
+            self._wait(lambda: not command.is_running(), STOP_SECONDS, "stop in time")
+            self._wait(lambda: self._status() == "0", START_SECONDS, "stop cleanly")
         for forwarder in self.folder.glob("port-*"):
             os.killpg(int(forwarder.read_text()), signal.SIGTERM)
         output("ip", "link", "delete", self.name)

@@ -47,10 +47,10 @@ def clone_the_release() -> None:
     origin = SCRATCH / "origin"
     commit = "git -c user.name=lab -c user.email=lab@lab.example commit --quiet --message"
     script = f"""
-        git init --quiet --initial-branch main {origin} && cd {origin}
-        git -C {ROOT} archive {RELEASE} | tar --extract && git add --all && {commit} release
+        git init --quiet --initial-branch main {origin}; cd {origin}
+        git -C {ROOT} archive {RELEASE} | tar --extract; git add --all; {commit} release
         git clone --quiet . {CLONE}
-        git --work-tree {ROOT} add --all && {commit} next
+        git --work-tree {ROOT} add --all; {commit} next
     """
     shell(script, SCRATCH)
 
@@ -131,10 +131,10 @@ def main() -> None:
     later = lab.run(QUICK, progress=False)
 
     step("A damaged backup changes nothing")
-    shell("cp gatlab.dump whole.dump && truncate --size -1000 gatlab.dump")
+    shell("cp gatlab.dump whole.dump; truncate --size -1000 gatlab.dump")
     with pytest.raises(subprocess.CalledProcessError):
         shell(RESTORE)
-    shell("docker compose up --detach --wait && cp whole.dump gatlab.dump")
+    shell("docker compose up --detach --wait; cp whole.dump gatlab.dump")
     assert means(later) == finished_means
     shell(RESTORE)
     assert contents(lab) == backed_up
@@ -145,7 +145,7 @@ def main() -> None:
     assert (means(finished), means(unfinished)) == (finished_means, long_means)
 
     step("Restore on empty volumes")
-    shell(f"docker compose down --volumes && cp whole.dump gatlab.dump\n{RESTORE}")
+    shell(f"docker compose down --volumes; cp whole.dump gatlab.dump\n{RESTORE}")
     assert contents(lab) == backed_up
 
     step("Install this tree afresh")
