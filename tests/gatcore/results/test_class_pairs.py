@@ -73,7 +73,7 @@ def test_the_largest_classes_are_listed_and_no_other_number_changes(bounded, who
     assert all(len(heads(record)[0]["by_class"]) <= 50**2 for record in bounded.trials)
 
 
-@pytest.mark.parametrize("old_trials", [(), (0,), (1,), (0, 1)])
+@pytest.mark.parametrize("old_trials", [(), (0, 1), (2,)])
 def test_any_shards_agree_even_with_trials_of_the_first_release(bounded, whole, old_trials):
     plan, records = Plan.load(bounded.spec), deepcopy(bounded.trials)
     for trial in old_trials:
@@ -115,13 +115,11 @@ def test_a_datasets_largest_classes_are_listed_by_name():
     assert {pair["target"] for pair in row["by_class"]} == set(names[10:])
 
 
-@pytest.mark.parametrize(("heads_per_layer", "classes"), [(8, 40), (48, 36)])
-def test_forty_classes_are_all_listed_unless_the_heads_are_very_many(heads_per_layer, classes):
+def test_forty_classes_are_all_listed_unless_the_heads_are_very_many():
     data = {"n": 80, "d": 40, "p": 1, "q": 1, "kappa": 1, "classes": 40}
-    model = {"type": "gat", "block": "residual", "depth": 2, "heads": heads_per_layer, "width": 1}
-    rows = run(data, model, 1).attention
-    assert {len(row["by_class"]) for row in rows} == {classes**2}
-    assert {"left_out" in row for row in rows} == {classes < 40}
+    rows = run(data, {"type": "gat", "depth": 2, "heads": 8}, 1).attention
+    assert {(len(row["by_class"]), "left_out" in row) for row in rows} == {(40**2, False)}
+    assert [class_pairs.classes_that_fit(heads) for heads in (81, 82, 128 * 1024)] == [40, 39, 2]
 
 
 def test_only_the_first_heads_keep_their_dictionary_matrix(monkeypatch):

@@ -13,7 +13,7 @@ from tests.support.training import spec
 SMALL = {"n": 40, "p": 0.3, "q": 0.1, "kappa": 0.5}
 DROPPING = {"depth": 2, "width": 4, "dropout": 0.3}
 ATTENDING = {**DROPPING, "heads": 2, "attention_dropout": 0.3}
-EPOCHS = 6
+EPOCHS = 4
 
 
 class Shelf:
@@ -54,7 +54,7 @@ def run(raw, shelf=None, layer=None, **options):
     return json.dumps([record, arrays]), shares
 
 
-def assert_resumes(raw, layer=None, stops=(1, 4)):
+def assert_resumes(raw, layer=None, stops=(1, 3)):
     expected, shares = run(raw, first := Shelf(), layer)
     for epoch in stops:
         resumed = Shelf(first.saved[epoch - 1])

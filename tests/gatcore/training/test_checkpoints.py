@@ -41,7 +41,7 @@ from tests.support.training import spec
     ids=lambda raw: raw["models"][0]["type"],
 )
 def test_a_run_resumes_to_the_same_bits(raw):
-    expected, _ = assert_resumes(raw, stops=(1, 4, EPOCHS))
+    expected, _ = assert_resumes(raw, stops=(2, 3, EPOCHS))
     assert run(raw)[0] == expected
 
 

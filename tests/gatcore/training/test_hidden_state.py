@@ -93,7 +93,7 @@ class CountsInAnAttribute(Plain):
 
     def factor(self):
         self.calls += 1
-        return 1 if self.calls < 9 else 2
+        return 1 if self.calls < 7 else 2
 
 
 class CountsInItsClass(Plain):

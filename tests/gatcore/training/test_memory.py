@@ -9,7 +9,7 @@ CASES = [
     Case(DENSE | {"n": 900}, "gatv2", {"heads": 8, "width": 64}),
     Case(SPARSE | {"n": 5000}, "lcat", {"base": "gatv2", "heads": 4, "width": 64}),
     Case(TINY | {"n": 20}, "mlp", {"depth": 3, "width": 3000}),
-    Case(TINY | {"n": 20}, "gat", {"heads": 512, "width": 96}),
+    Case(TINY | {"n": 20}, "gat", {"heads": 256, "width": 320}),
 ]
 
 
