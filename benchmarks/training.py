@@ -166,10 +166,7 @@ def _measure_trial(spec: dict[str, Any]) -> list[str]:
 
     (cost,) = make_plan(spec, facts=lambda name: load_named(name).facts)[1]
     run(_short_run({"n": 20, "p": 0.005, "q": 0.005, "kappa": 1}, {"type": "gat"}, 1))
-    before = peak_bytes()
-    seconds = timed(lambda: run(spec))
-    memory = peak_bytes() - before
-    return [*map(format_seconds, (seconds, cost.seconds)), *map(format_bytes, (memory, cost.memory_bytes))]
+    return [*map(format_seconds, (timed(lambda: run(spec)), cost.seconds))]
 
 
 def main(parts: list[str]) -> None:
@@ -181,7 +178,7 @@ def main(parts: list[str]) -> None:
         print_table(["Cora GAT epoch, the peer's features", *times], _epoch_rows())
     if "estimates" in parts:
         rows = ([name, *in_fresh_process(_measure_trial, spec)] for name, spec in ESTIMATED.items())
-        print_table(["One trial on one thread", "Time", "Estimate", "Added memory", "Estimate"], rows)
+        print_table(["One trial on one thread", "Time", "Estimate"], rows)
 
 
 if __name__ == "__main__":
