@@ -74,7 +74,7 @@ def catalogue(
         has_curves |= "curves" in row
     for head in attention:
         has_matrices |= "matrix" in head
-        if head["by_class"]:
+        if head["by_class"] or "left_out" in head:
             attending.add(head["model"])
     headline = main_metric(measured, plan.metric)
     plots = [

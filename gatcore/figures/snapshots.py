@@ -18,6 +18,7 @@ from gatcore.figures.palette import UNIFORM, ColourScale
 from gatcore.figures.sheet import Sheet, mark_empty, name_ticks
 from gatcore.figures.subject import Subject
 from gatcore.figures.text import panel_title, plain
+from gatcore.results.class_pairs import bounded
 from gatcore.results.records import ClassName
 from gatcore.results.rows import AttentionRow, ClassPair, ResultRow
 
@@ -83,6 +84,8 @@ def draw_classes(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     sheet.note(
         f"{label} over the edges between two classes, without self-loops. Blank where there is no edge."
     )
+    if omitted := max(row.get("left_out", {"classes": 0})["classes"] for _, heads in panels for row in heads):
+        sheet.note(f"Shows only the largest classes, and leaves out up to {omitted:,} others.")
     if relative:
         sheet.note("Uniform attention gives 1, whatever the degrees.")
     else:
@@ -159,7 +162,8 @@ def _heads(subject: Subject, model: str) -> Table[list[AttentionRow]]:
     layered = len({layer for layer, _ in heads}) > 1
     table: Table[list[AttentionRow]] = {cell: {} for cell in points}
     for cell, rows in points.items():
-        for row in rows:
+        # Rows that release 0.1.0 stored may list thousands of classes.
+        for row in map(bounded, rows):
             title = head_label(row["layer"], row["head"], layered) if len(heads) > 1 else ""
             if len(heads) > MAX_PANELS_PER_POINT:
                 title = f"Layer {row['layer']}, all heads"

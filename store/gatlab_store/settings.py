@@ -28,8 +28,8 @@ class Settings(BaseSettings, Limits):
     """How often a training run saves its state."""
     disk_reserve_bytes: PositiveInt = 64 << 20
     """What is set aside on the database's disk, for cancelling and deleting once the rest is full."""
-    max_planning_seconds: PositiveFloat = 60
-    """The processor time that checking one spec may take."""
+    max_errand_seconds: PositiveFloat = 120
+    """The processor time that checking one spec, or drawing one figure or page, may take."""
     request_timeout_seconds: PositiveFloat = 30
     """How long a client may take over a request's headers, or pause within its body."""
     auth: Literal["auto", "on", "off"] = "auto"

@@ -16,7 +16,7 @@ import anyio.to_process
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from gatlab_api.hosting import errand_process
+from gatlab_api.http import errand_process
 from gatlab_api.http.problems import RETRY_SOON, Problem
 from gatlab_store.database import Database
 from gatlab_store.settings import Settings

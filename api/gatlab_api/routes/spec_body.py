@@ -1,7 +1,6 @@
 """A request's body as a validated plan, and what is done with that plan."""
 
 import json
-import signal
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -66,11 +65,16 @@ async def with_plan(apart: Apart, use: Callable[[Database, Planned], T], may_dow
     """A small spec is planned at once, so that the editor never waits behind a large one."""
     # Any content type will do, since `curl -d` calls JSON a form. The guard keeps other sites' forms out.
     body = await apart.request.body()
-    plan = partial(plan_request, body, apart.caller.name, may_download)
+    errand = partial(_plan_and_use, use, body, apart.caller.name, may_download)
     if len(body) <= _SMALL_BYTES and sections_at_most(parse_json(body)) <= _SMALL_SECTIONS:
-        database = service_of(apart.request).database
-        return await run_in_threadpool(lambda: use(database, plan(database)))
-    return await apart("planning", partial(_within_time, plan, use))
+        return await run_in_threadpool(errand, service_of(apart.request).database)
+    return await apart("planning", errand)
+
+
+def _plan_and_use(
+    use: Callable[[Database, Planned], T], body: bytes, owner: str, may_download: bool, database: Database
+) -> T:
+    return use(database, plan_request(body, owner, may_download, database))
 
 
 def plan_request(body: bytes, owner: str, may_download: bool, database: Database) -> Planned:
@@ -79,27 +83,3 @@ def plan_request(body: bytes, owner: str, may_download: bool, database: Database
     plan, costs = make_plan(written, database.settings, facts, live_speeds(database))
     request = {name: value for name, value in plan.spec.items() if name != "metric" or written.get(name)}
     return Planned(plan, costs, request)
-
-
-class _OutOfTime(BaseException):
-    """No `except` on the way may take it for a fault of one field."""
-
-
-def _within_time(
-    plan: Callable[[Database], Planned], use: Callable[[Database, Planned], T], database: Database
-) -> T:
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGPROF, interrupt)
-    signal.setitimer(signal.ITIMER_PROF, database.settings.max_planning_seconds)
-    try:
-        planned = plan(database)
-    except _OutOfTime:
-        limit = database.settings.describe("max_planning_seconds")
-        raise spec_error(
-            "", f"checking it takes more seconds than {limit}; use fewer points or models"
-        ) from None
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-    return use(database, planned)

@@ -27,7 +27,7 @@ LARGE = small_spec(sweep={"data.kappa": {"start": 0.1, "stop": 2, "steps": 200}}
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    settings = {"auth": "on", "max_planning_seconds": 3, "request_timeout_seconds": 1}
+    settings = {"auth": "on", "max_errand_seconds": 3, "request_timeout_seconds": 1}
     with Service(tmp_path_factory.mktemp("errands"), **settings) as running:
         running.people = {name: {"Authorization": f"Bearer {running.token(name)}"} for name in ("ada", "bob")}
         yield running
@@ -62,7 +62,7 @@ def test_a_flood_of_large_specs_holds_up_nobody_else_and_ends_with_its_callers(s
 
 def test_a_spec_that_takes_too_long_to_check_is_refused(server):
     refusal = server.http.post("/experiments", json=HUGE, headers=server.people["ada"])
-    assert "limit of 3 (GATLAB_MAX_PLANNING_SECONDS)" in problem(refusal, 422)["detail"]
+    assert "limit of 3 (GATLAB_MAX_ERRAND_SECONDS)" in problem(refusal, 422)["detail"]
 
 
 def test_a_large_spec_is_refused_or_stored_as_a_small_one_is(server):

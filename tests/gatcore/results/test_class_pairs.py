@@ -10,9 +10,11 @@ import pytest
 from benchmarks.known_answers import World
 from gatcore.experiments.aggregate import final_rows, running_rows
 from gatcore.experiments.plan import Plan
+from gatcore.figures import render
 from gatcore.figures.attention import _class_groups
 from gatcore.results import class_pairs
 from gatcore.results.tally import Tally
+from tests.support.figures import svg_texts
 from tests.support.training import train
 
 CLASSES, LARGE = 60, range(10, 60)
@@ -126,3 +128,9 @@ def test_only_the_first_heads_keep_their_dictionary_matrix(monkeypatch):
     monkeypatch.setattr("gatcore.training.inspection.MOST_PAIRS", 2 * 4**2)
     outcome = run({"source": "dictionary_lookup", "k": 4}, {"type": "gat", "heads": 3, "width": 2}, 1)
     assert ["matrix" in row for row in outcome.attention] == [True, True, False]
+
+
+def test_the_figure_says_what_it_leaves_out_even_of_unbounded_rows(bounded, whole):
+    for outcome in (bounded, whole):
+        texts = svg_texts(render("classes-gat", "svg", outcome.spec, outcome.results, outcome.attention))
+        assert "leaves out up to 10 others" in " ".join(texts)
