@@ -196,6 +196,8 @@ def _select_rows(table: Table) -> Select[*tuple[Any, ...]]:
 # Built once, because building a statement takes longer than running it, and these serve every poll.
 _ROWS = {"results": _select_rows(result_rows), "attention": _select_rows(attention_rows)}
 _JOBS = _select_jobs()
+_NEWEST_JOBS = _JOBS.order_by(jobs.c.number.desc()).limit(bindparam("limit"))
+_JOB_FIELDS = _JOBS.selected_columns.keys()[:-1]
 _JOBS_BY_ID = _JOBS.where(jobs.c.id.in_(bindparam("ids")))
 _ALL_RESULTS = (
     select(result_rows.c.job_id, cast(result_rows.c.body, Text))
@@ -227,7 +229,7 @@ def poll_jobs(database: Database, job_ids: Collection[str]) -> dict[str, Polled]
 
 
 def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord]:
-    records = {row.id: JobRecord(**dict(zip(row._fields[:-1], row, strict=False))) for row in rows}
+    records = {row.id: JobRecord(**dict(zip(_JOB_FIELDS, row, strict=False))) for row in rows}
     if needy := [row.id for row in rows if row.has_needs and row.has_worker]:
         alive = select(workers.c.device_class, workers.c.offers).where(workers.c.expires_at >= now())
         met = [(device, met_by(Offer(**it) for it in offers)) for device, offers in connection.execute(alive)]
@@ -251,7 +253,7 @@ def list_jobs(
     limit: int = PAGE_ROWS,
 ) -> Page[JobRecord, int]:
     """Newest first. `search` finds part of a name or tag, in any case, or the start of an id."""
-    query = _JOBS.order_by(jobs.c.number.desc()).limit(limit + 1)
+    query = _NEWEST_JOBS
     tagged = select(job_tags.c.job_number)
     if status:
         query = query.where(jobs.c.status == status)
@@ -268,7 +270,7 @@ def list_jobs(
     if start is not None:
         query = query.where(jobs.c.number <= start)
     with database.read() as connection:
-        found = _records(connection, connection.execute(query).all())
+        found = _records(connection, connection.execute(query, {"limit": limit + 1}).all())
     return Page(found[:limit], found[limit].number if len(found) > limit else None)
 
 

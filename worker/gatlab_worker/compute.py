@@ -16,7 +16,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import TypeVar
 
 from gatcore.cost import work_of
@@ -50,6 +49,7 @@ from gatlab_worker.messages import (
     SummaryDone,
     TrialsDone,
 )
+from gatlab_worker.priority import give_way
 from gatlab_worker.process import held_bytes
 
 log = logging.getLogger("gatlab_worker.compute")
@@ -61,6 +61,7 @@ _speed = cache(measure_speed)
 
 def main() -> None:
     _tie_to_worker()
+    give_way()
     worker = Connection(int(sys.argv[1]))
     with suppress(EOFError, ConnectionError):
         setup: Setup | Snapshot = worker.recv()
@@ -87,10 +88,6 @@ def _tie_to_worker() -> None:
         fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(sys.stdin, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
-        with suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text(
-                "1000"
-            )  # If memory runs out, take this process first.
 
 
 def _start(setup: Setup, worker: Connection) -> Ready | Failed:

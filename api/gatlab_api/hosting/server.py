@@ -1,6 +1,7 @@
 """Running the API, with the reconciler and, in embedded mode, a worker."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -53,6 +54,7 @@ def serve(
         config = uvicorn.Config(
             app,
             lifespan="off",
+            http="h11",  # The other parsers take headers of any size.
             ws="none",
             log_config=None,
             log_level="warning",
@@ -72,6 +74,7 @@ def serve(
             home.announce(url, temporary=temporary)
             stack.callback(home.withdraw)
         _log_start(service, url)
+        gc.freeze()  # Or each full collection would walk all the libraries, while every request waits.
         # `asyncio.run` would wait for the threads of abandoned requests before the worker could stop.
         asyncio.new_event_loop().run_until_complete(server.serve([listener]))
     failure = worker.failure if worker else None

@@ -5,10 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+
+from gatlab_worker.priority import give_way
 
 if TYPE_CHECKING:
     from gatlab_store.database import Database
@@ -20,11 +20,8 @@ _databases: list["Database"] = []
 
 
 @cache
-def give_way() -> None:
-    """To the API: for the processor, and for memory if it runs out."""
-    os.nice(5)
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+def prepare() -> None:
+    give_way()
     # The terminal's Ctrl-C is for the server, whose end closes our standard input.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -59,7 +59,7 @@ class Errands:
             try:
                 # Cancelled as it starts, a process would be neither killed nor used again.
                 with anyio.CancelScope(shield=True):
-                    await anyio.to_process.run_sync(errand_process.give_way, limiter=limiter)
+                    await anyio.to_process.run_sync(errand_process.prepare, limiter=limiter)
                 return await anyio.to_process.run_sync(
                     errand_process.carry_out, self._settings, errand, cancellable=True, limiter=limiter
                 )

@@ -20,7 +20,7 @@ from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.report import Report
 from gatcore.errors import DatasetError, dataset_error
 from gatcore.limits import Limits
-from gatlab_api.http.errand_process import give_way
+from gatlab_worker.priority import give_way
 
 
 class Order(NamedTuple):

@@ -73,7 +73,7 @@ async def _job_response(service: Service, job_id: str) -> Response:
     return Response(job_json(job, results), headers=headers, media_type="application/json")
 
 
-@router.get("")
+@router.get("", response_model=JobsPage)
 def list_jobs(
     database: DatabaseDep,
     status: Status | None = None,
@@ -84,13 +84,14 @@ def list_jobs(
     ] = None,
     cursor: Annotated[int | None, Query(ge=0, le=2**53, description="From `next`.")] = None,
     limit: PageSize = PAGE_ROWS,
-) -> JobsPage:
+) -> Response:
     """Newest first."""
     page = queries.list_jobs(
         database, status=status, owner=owner, tag=tag, search=q, start=cursor, limit=limit
     )
     following = address("/jobs", status=status, owner=owner, tag=tag, q=q, cursor=page.next, limit=limit)
-    return JobsPage(rows=[present_job(job) for job in page.rows], next=following if page.next else None)
+    shown = JobsPage(rows=[present_job(job) for job in page.rows], next=following if page.next else None)
+    return Response(shown.model_dump_json(), media_type="application/json")
 
 
 @router.get("/{job_id}", responses=problems(404), response_model=Job)

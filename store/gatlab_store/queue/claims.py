@@ -66,7 +66,7 @@ def slots_to_wake(database: Database) -> dict[str, int]:
         return {
             device_class: slots
             for device_class, slots in live_slots(connection).items()
-            if connection.scalar(select(exists().where(*_has_work_for(device_class))))
+            if connection.scalar(_any_work(device_class))
         }
 
 
@@ -88,6 +88,11 @@ def _has_work_for(device_class: str) -> list[ColumnElement[bool]]:
         or_(jobs.c.device_class.is_(None), jobs.c.device_class == device_class),
         exists().where(shards.c.job_id == jobs.c.id, shards.c.status == "queued"),
     ]
+
+
+@cache
+def _any_work(device_class: str) -> Select[bool]:
+    return select(exists().where(*_has_work_for(device_class)))
 
 
 @cache  # Building this statement takes longer than running it.

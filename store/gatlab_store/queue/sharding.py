@@ -22,8 +22,8 @@ _SUMMARY_POINTS = 200
 
 # What the service adds to the computation, fitted to `python -m benchmarks.service estimates`.
 _SECONDS_PER_SHARD = 0.012
-_SECONDS_PER_ROW = 4e-4
-_SECONDS_PER_RECORD = 1e-4
+_SECONDS_PER_ROW = 8e-4
+_SECONDS_PER_RECORD = 2.5e-4
 
 
 class Rectangle(TypedDict):

@@ -93,6 +93,12 @@ def test_half_sent_requests_time_out(server):
     assert b"GATLAB_REQUEST_TIMEOUT_SECONDS" in answers[-1]
 
 
+def test_an_endless_header_is_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=20) as link:
+        link.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\nCookie: " + b"x" * 70_000)
+        assert link.recv(4096).startswith(b"HTTP/1.1 400")
+
+
 def test_a_wait_may_be_longer_than_the_time_for_sending(server):
     headers = server.people["bob"] | {"Prefer": "wait=3"}
     assert (
