@@ -108,8 +108,7 @@ def large_figures(lab: SharedLab) -> str:
 
 def large_tables(lab: SharedLab) -> str:
     job_id = finish(lab.api, TINY | {"trials": 4000})
-    sizes = [len(lab.api.http.get(f"/jobs/{job_id}/trials.csv").content) for _ in range(3)]
-    return f"{format_bytes(sum(sizes))} were sent"
+    return _flood(lab, [("GET", f"/jobs/{job_id}/trials.csv")] * FLOOD)
 
 
 def wide_attention(lab: SharedLab) -> str:
@@ -255,7 +254,7 @@ def cancelled_search(lab: SharedLab) -> str:
 HARDSHIPS: dict[str, Callable[[SharedLab], str]] = {
     "45 validations of a 100 x 100 grid": large_validations,
     "45 figures and pages of a 25 x 25 grid": large_figures,
-    "Downloading `trials.csv`": large_tables,
+    "45 downloads of `trials.csv`": large_tables,
     "`gatv2` with 8 heads of 64, on a dense graph": wide_attention,
     "`gat` with 8 heads, on 349 classes": many_classes,
     "A shard that kills its worker": worker_killer,

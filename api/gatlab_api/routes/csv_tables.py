@@ -20,7 +20,7 @@ from gatlab_store.queries import JobRecord, KeptKey, kept_data, keyed_rows
 Line = Sequence[object]
 TextWriter = Callable[[str], str]
 
-_LINES_PER_CHUNK = 2_000
+_LINES_PER_CHUNK = 200
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _RESULT_COLUMNS = (

@@ -1,8 +1,10 @@
 """What a job found: pages of rows, tables, and kept outputs."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from functools import cache
 from typing import Annotated, Any
 
+import anyio.to_thread
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
@@ -140,12 +142,20 @@ def _kept(
 
 
 def _csv(database: Database, job: JobRecord, name: str, lines: Iterable[tables.Line]) -> Response:
-    def chunks() -> Iterable[bytes]:
-        yield from tables.csv_chunks(lines)
+    async def chunks() -> AsyncIterator[bytes]:
+        remaining = tables.csv_chunks(lines)
+        while chunk := await anyio.to_thread.run_sync(next, remaining, b"", limiter=_table_writer()):
+            yield chunk
         # If the job was deleted meanwhile, this breaks the connection, so half a table never looks whole.
-        queries.get_job(database, job.id)
+        await anyio.to_thread.run_sync(queries.get_job, database, job.id)
 
     return StreamingResponse(chunks(), media_type="text/csv", headers=_attachment(job, f"{name}.csv"))
+
+
+@cache
+def _table_writer() -> anyio.CapacityLimiter:
+    """All downloads take turns in one thread, since each busy thread holds Python's lock against polls."""
+    return anyio.CapacityLimiter(1)
 
 
 def _attachment(job: JobRecord, name: str) -> dict[str, str]:
