@@ -116,6 +116,7 @@ def shard_rates(cluster: Cluster) -> Iterator[list[object]]:
             yield [label, points, round(rate), format_seconds(in_postgres), round(rate * SHARD_SECONDS)]
             for job_id in ids:
                 jobs.cancel(database, job_id)
+                jobs.delete_final(database, job_id)  # Or its summary would be claimed next.
 
 
 def first_result_seconds(cluster: Cluster, spec: dict[str, Any]) -> float:
