@@ -99,7 +99,8 @@ def _any_work(device_class: str) -> Select[bool]:
 def _next_job(device_class: str, skip_locked: bool) -> Select[str, str, bool]:
     return (
         select(jobs.c.id, jobs.c.owner, needs.HAS_ANY)
-        .join(owners, owners.c.name == jobs.c.owner)
+        # With an inner join, Postgres looks each waiting job up once for every owner.
+        .outerjoin(owners, owners.c.name == jobs.c.owner)
         .where(*_has_work_for(device_class), needs.ALL_MET)
         .order_by(*fair_share.order())
         .limit(1)
