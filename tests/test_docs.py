@@ -109,4 +109,6 @@ def test_the_readme_links_lead_somewhere():
     """`make docs` checks the links of every other page, but the README is no part of the site."""
     targets = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", FENCE.sub("", README.read_text()))
     assert targets
-    assert [target for target in targets if not (ROOT / target).exists()] == []
+    for page, _, anchor in (target.partition("#") for target in targets):
+        assert (ROOT / page).exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (ROOT / page).read_text().lower()
