@@ -33,7 +33,7 @@ from gatlab_store.database import Database
 from gatlab_store.disk import IS_FULL
 from gatlab_store.errors import JobNotFound
 from gatlab_store.queue.needs import HAS_ANY, NEED, Need, Offer, met_by
-from gatlab_store.queue.workers import live_slots
+from gatlab_store.queue.workers import IS_LIVE, live_slots
 from gatlab_store.tables import (
     FINAL,
     UNFINISHED,
@@ -169,7 +169,7 @@ def _select_jobs() -> Select[Any]:
         shards.c.job_id == jobs.c.id, shards.c.status == "running", shards.c.stage == "trials"
     )
     has_worker = exists().where(
-        workers.c.expires_at >= now(),
+        IS_LIVE,
         or_(jobs.c.device_class.is_(None), jobs.c.device_class == workers.c.device_class),
     )
     unfinished, retried = jobs.c.finished_at.is_(None), jobs.alias()
@@ -231,7 +231,7 @@ def poll_jobs(database: Database, job_ids: Collection[str]) -> dict[str, Polled]
 def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord]:
     records = {row.id: JobRecord(**dict(zip(_JOB_FIELDS, row, strict=False))) for row in rows}
     if needy := [row.id for row in rows if row.has_needs and row.has_worker]:
-        alive = select(workers.c.device_class, workers.c.offers).where(workers.c.expires_at >= now())
+        alive = select(workers.c.device_class, workers.c.offers).where(IS_LIVE)
         met = [(device, met_by(Offer(**it) for it in offers)) for device, offers in connection.execute(alive)]
         wanted = select(job_needs.c.job_id, *NEED).where(job_needs.c.job_id.in_(needy))
         for job_id, group in groupby(connection.execute(wanted.order_by(job_needs.c.job_id)), itemgetter(0)):
@@ -346,7 +346,7 @@ def kept_data(database: Database, job_id: str, kind: KeptKind, key: KeptKey) -> 
 
 def live_workers(database: Database) -> list[WorkerRecord]:
     columns = (column for column in workers.c if column.name in WorkerRecord.__annotations__)
-    alive = select(*columns).where(workers.c.expires_at >= now()).order_by(workers.c.started_at, workers.c.id)
+    alive = select(*columns).where(IS_LIVE).order_by(workers.c.started_at, workers.c.id)
     shard_columns = (column for column in shards.c if column.name in RunningShard.__annotations__)
     running = (
         select(shards.c.worker_id, jobs.c.id.label("job"), jobs.c.owner, *shard_columns)

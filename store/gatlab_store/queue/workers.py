@@ -10,10 +10,10 @@ from gatlab_store.database import Database, upsert
 from gatlab_store.queue.needs import Offer
 from gatlab_store.tables import workers
 
-_LIVE = workers.c.expires_at >= now()
-_LIVE_SPEEDS = select(*workers.c["device_class", "speeds", "slots"]).where(_LIVE)
+IS_LIVE = workers.c.expires_at >= now()
+_LIVE_SPEEDS = select(*workers.c["device_class", "speeds", "slots"]).where(IS_LIVE)
 _LIVE_SLOTS = (
-    select(workers.c.device_class, func.sum(workers.c.slots)).where(_LIVE).group_by(workers.c.device_class)
+    select(workers.c.device_class, func.sum(workers.c.slots)).where(IS_LIVE).group_by(workers.c.device_class)
 )
 
 
