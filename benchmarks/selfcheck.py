@@ -28,9 +28,9 @@ def _seconds(path: FastPath) -> float:
 def _rows() -> Iterator[list[str]]:
     from gatcore.graphs.block_model import COMPILED_SAMPLER
     from gatcore.kernels import BANDS_AND_ROWS
-    from gatcore.kernels.operator import FUSED
+    from gatcore.kernels.operator import BLOCK_END, FUSED
 
-    for path in (BANDS_AND_ROWS, COMPILED_SAMPLER, FUSED["cpu"]):
+    for path in (BANDS_AND_ROWS, COMPILED_SAMPLER, FUSED["cpu"], BLOCK_END):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["NUMBA_CACHE_DIR"] = folder
             cold = in_fresh_process(_seconds, path)

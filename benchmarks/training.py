@@ -19,7 +19,10 @@ from benchmarks.harness import (
     print_table,
     timed,
 )
+from benchmarks.networks import first_trial, our_epoch
+from gatcore.datasets import load_named
 from gatcore.nn import GATv2
+from gatcore.runtime import Runtime
 
 Step = Callable[[], object]
 
@@ -72,34 +75,6 @@ def _layer_rows() -> Iterator[list[object]]:
         yield [case, *times, *memory]
 
 
-def _cora() -> Any:
-    from gatcore.datasets import load_named
-    from gatcore.experiments.plan import make_plan
-    from gatcore.experiments.trials import draw_trials
-    from gatcore.runtime import Runtime
-
-    spec = {"kind": "train", "data": {"source": "dataset", "name": "cora"}, "models": ["gat"]}
-    point = make_plan(spec, facts=lambda name: load_named(name).facts)[0].point(0)
-    runtime = Runtime(load_dataset=load_named)
-    return next(draw_trials([point], range(1), runtime))
-
-
-def _our_epoch(trial: Any) -> Step:
-    from gatcore.training.adam import Adam
-    from gatcore.training.fit import evaluate, take_step
-    from gatcore.training.runner import build_network, training_data
-
-    model, training = trial.point.models[0], trial.point.settings
-    network, data = build_network(model, trial), training_data(model, trial, training)
-    optimiser = Adam(network, training.lr, training.weight_decay)
-
-    def epoch() -> None:
-        take_step(network, optimiser, next(data.batches))
-        evaluate(network, data, 0)
-
-    return epoch
-
-
 def _peer_epoch(sample: Any, sparse: bool) -> Step:
     """The recipe of PyTorch Geometric's own GAT example, with the same fused Adam as ours."""
     from torch_geometric.nn import GATConv
@@ -132,8 +107,9 @@ def _peer_epoch(sample: Any, sparse: bool) -> Step:
 
 
 def _epoch_rows() -> Iterator[list[object]]:
-    trial = _cora()
-    ours = median_seconds(_our_epoch(trial))
+    spec = {"kind": "train", "data": {"source": "dataset", "name": "cora"}, "models": ["gat"]}
+    trial = first_trial(spec, Runtime(load_dataset=load_named))
+    ours = median_seconds(our_epoch(trial))
     for features in ("dense", "sparse"):
         theirs = median_seconds(_peer_epoch(trial.sample, features == "sparse"))
         yield [features, format_seconds(ours), format_seconds(theirs), f"{theirs / ours:.1f}x"]
@@ -161,7 +137,6 @@ ESTIMATED = {
 
 def _measure_trial(spec: dict[str, Any]) -> list[str]:
     from gatcore import run
-    from gatcore.datasets import load_named
     from gatcore.experiments.plan import make_plan
 
     (cost,) = make_plan(spec, facts=lambda name: load_named(name).facts)[1]

@@ -26,6 +26,8 @@ class Cost:
     """The size of what `keep: ["weights"]` would give, over all models."""
     longest_share: float = 1
     """The share of the time that the slowest model takes, where the limit holds for each on its own."""
+    advice: str = ""
+    """How to do with less memory."""
 
     def total_seconds(self, device: str, trials: int) -> float:
         computed = min(trials, self.distinct_trials or trials)
@@ -71,6 +73,7 @@ def one_after_another(costs: Sequence[Cost]) -> Cost:
         coefficients=sum(cost.coefficients for cost in costs),
         gpu_seconds=sum(cost.seconds_on("cuda") for cost in costs),
         weight_bytes=sum(cost.weight_bytes for cost in costs),
+        advice=max(costs, key=lambda cost: cost.memory_bytes).advice,
     )
 
 

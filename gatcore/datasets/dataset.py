@@ -1,6 +1,6 @@
 """A real graph in memory, and the facts about it that validation needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class DatasetFacts:
     """How many splits came with the data."""
     trained_classes: list[int]
     """The classes that have a training node in every split."""
+    training_nodes: int | None = field(default=None, compare=False)
+    """The most that any of those splits has. None without a split, and in an import by release 0.1.0."""
 
     @property
     def directed_edges(self) -> int:
@@ -77,6 +79,7 @@ class Dataset:
             class_sizes=np.bincount(labelled, minlength=len(self.class_names)).tolist(),
             splits=len(self.splits),
             trained_classes=trained.tolist(),
+            training_nodes=max((self.splits == TRAIN).sum(axis=1).tolist(), default=None),
         )
 
     def split(self, seed: int, trial: int) -> Split:

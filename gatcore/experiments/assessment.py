@@ -78,7 +78,7 @@ def _check_candidate(
         if getattr(data, "val_fraction", None) == 0:
             raise spec_error("/data/val_fraction", "leaves no validation nodes, which tuning needs")
     try:
-        kind.check(candidate.seen_from(point), size)
+        kind.check(candidate.seen_from(point), model, size)
     except FieldError as error:
         is_own = candidate.settings is not point.settings and error.field in getattr(model, "training", ())
         raise _blame(error, *(("models", index) if is_own else ()), "training") from None
@@ -133,7 +133,10 @@ def check_cost(cost: Cost, device: str, speed: float | None, limits: Limits) -> 
     """With no `speed` the time is a guess, and only the running trial is held to its limit."""
     if cost.memory_bytes > limits.max_trial_bytes:
         needed = f"an estimated {cost.memory_bytes / GIB:,.1f} GiB ({cost.memory_bytes:,.0f} bytes) of memory"
-        raise spec_error(cost.blame, f"one trial needs {needed}, past {limits.describe('max_trial_bytes')}")
+        limit = limits.describe("max_trial_bytes")
+        raise spec_error(
+            cost.blame, ". ".join(filter(None, [f"one trial needs {needed}, past {limit}", cost.advice]))
+        )
     seconds = cost.seconds_on(device) * cost.longest_share / speed if speed else 0
     if seconds > limits.max_trial_seconds:
         limit = limits.describe("max_trial_seconds")

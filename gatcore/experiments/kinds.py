@@ -25,6 +25,7 @@ from gatcore.sources import SOURCES
 from gatcore.sources.source import Need, Size, Source
 from gatcore.specs.section import UNSWEPT, FieldError, Section, for_kind
 from gatcore.training.cost import trial_cost
+from gatcore.training.model import TrainedModel
 from gatcore.training.models import MODELS as TRAINED_MODELS
 from gatcore.training.probes import PROBES
 from gatcore.training.settings import Training
@@ -86,8 +87,8 @@ class Kind:
     def need_of(self, model: Model) -> Need:
         return model.needs
 
-    def check(self, point: Point, size: Size) -> None:
-        """Raises `FieldError` where the kind's own section does not suit the data."""
+    def check(self, point: Point, model: Model, size: Size) -> None:
+        """Raises `FieldError` where the kind's own section does not suit the model or the data."""
 
     def cost(self, point: Point, candidates: Sequence[Candidate], size: Size) -> Cost:
         return cost_together([it for it in point.models if isinstance(it, FixedModel)], point.data, size)
@@ -156,10 +157,20 @@ class TrainKind(Kind):
         """Every row is scored on the test nodes, so here a graph alone is not enough."""
         return "features" if model.needs == "graph" else model.needs
 
-    def check(self, point: Point, size: Size) -> None:
+    def check(self, point: Point, model: Model, size: Size) -> None:
         assert isinstance(point.settings, Training)
-        if (point.data.steps_per_epoch is None) != (point.settings.batch_size is None):
-            raise FieldError("batch_size", "is a number on dictionary_lookup, and applies only there")
+        has_batches, is_sampled = (
+            point.data.steps_per_epoch is not None,
+            point.settings.neighbours is not None,
+        )
+        if is_sampled and has_batches:
+            raise FieldError("neighbours", "applies to one large graph, and this data has many small ones")
+        if not is_sampled and has_batches == (point.settings.batch_size is None):
+            raise FieldError(
+                "batch_size", "is a number on dictionary_lookup, and elsewhere needs `neighbours`"
+            )
+        if is_sampled and isinstance(model, TrainedModel):
+            model.check_sampling(point.settings)
         if point.settings.monitor == "roc_auc" and size.classes != 2:
             raise FieldError("monitor", f"roc_auc needs two classes, and this data has {size.classes}")
 
@@ -172,8 +183,10 @@ class TrainKind(Kind):
                 if isinstance(model, FixedModel)
                 else model.estimate_cost(candidate.seen_from(point), size)
             )
-        whole = trial_cost(point, size, [keeping_one(costs) for costs in by_model.values()])
-        alone = [trial_cost(point, size, [cost]) for costs in by_model.values() for cost in costs]
+        trainings = (it.settings for it in candidates if isinstance(it.model, TrainedModel))
+        is_sampled = {getattr(it, "neighbours", None) is not None for it in trainings} == {True}
+        whole = trial_cost(point, size, [keeping_one(costs) for costs in by_model.values()], is_sampled)
+        alone = [trial_cost(point, size, [cost], is_sampled) for costs in by_model.values() for cost in costs]
         if any(candidate.values for candidate in candidates):
             # Each candidate then has a shard of its own, and draws the data again.
             apart = one_after_another(alone)

@@ -1,4 +1,4 @@
-"""The notes on a model that learnt nothing, or had not finished learning."""
+"""The notes on a model that learnt nothing or had not finished learning, and on what sampling changed."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from gatcore.majority import Majority
 from gatcore.model import Model, Point
 from gatcore.results.rows import Statistic
 from gatcore.results.tally import State
+from gatcore.training.cost import MOST_INSPECTED_EDGES
 
 _FOR_IMBALANCE = ("test_roc_auc", "test_balanced_accuracy")
 
@@ -36,4 +37,14 @@ def symptom_notes(
         yield (
             "This model was still improving at its last epoch, in at least half of the trials, so its score "
             "may be too low. Raise training.epochs or training.lr."
+        )
+    if counts.get("own_layer_sampled"):
+        yield (
+            "This layer was trained on sampled edges, and tested on all of them. If it reads degrees, sums "
+            "its neighbours or goes further than one hop, the two differ, and it may score too low."
+        )
+    if counts.get("partly_inspected"):
+        yield (
+            "The graph is large, so the summaries of attention cover all the edges into a random sample of "
+            f"its nodes: about {MOST_INSPECTED_EDGES:,} edges in each trial. The accuracies cover every node."
         )

@@ -49,6 +49,8 @@ class Neighbourhoods:
     by_source: Rows
     self_loops: bool
     """Whether each node was given exactly one loop."""
+    whole_sizes: Tensor | None = None
+    """Each source's |N_j| in the graph that this one was sampled from, if it was."""
 
     @classmethod
     def from_edge_index(cls, edge_index: Tensor, nodes: int | Shape, self_loops: bool = True) -> Self:

@@ -13,6 +13,9 @@ MIX_SECOND = 0xC2B2AE35
 SOURCE_STEP = 0x9E3779B1
 HEAD_STEP = 0x7FEB352D
 
+NORM_EPSILON = 1e-5
+"""What torch's norms add to a variance."""
+
 
 class Scores(NamedTuple):
     """Ψ(i, j) = r · LeakyReLU(u_i + v_j) for each head, or ⟨u_i, v_j⟩ when there is no `r`.
@@ -80,6 +83,18 @@ class Dropout(NamedTuple):
 NO_DROPOUT = Dropout()
 
 
+class Norm(NamedTuple):
+    """gain · z + shift, where z is the input, standardised. What is None is left out."""
+
+    axis: int | None = None
+    """Along which the input's own mean and variance are taken."""
+    gain: Tensor | None = None
+    shift: Tensor | None = None
+    mean: Tensor | None = None
+    variance: Tensor | None = None
+    """Each column's, for a norm without an `axis`."""
+
+
 class Operands(NamedTuple):
     """All tensors are contiguous, float32, detached and on the graph's device."""
 
@@ -92,6 +107,9 @@ class Operands(NamedTuple):
 
 class Fused(Protocol):
     """A module with these two functions. Neither holds a tensor of edges x heads x channels."""
+
+    READS_OUTPUT: bool
+    """If false, `backward` may be given any tensor as the output, which then need not be kept."""
 
     def forward(self, operands: Operands) -> tuple[Tensor, Tensor]:
         """The output, which is 0 for a node with no source, and the softmax's normalisers.

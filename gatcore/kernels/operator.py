@@ -22,6 +22,12 @@ FUSED = {
     )
     for backend, compiler in [("cpu", "numba"), ("cuda", "Triton")]
 }
+BLOCK_END = FastPath(
+    "the fused end of a residual block",
+    "gatcore.kernels.cpu.block_end:BlockEnd",
+    check="gatcore.kernels.checks.block_end:check_block_end",
+    fallback="torch's own modules",
+)
 
 
 def attend(
@@ -108,7 +114,7 @@ class _FusedAttention(torch.autograd.Function):
     def forward(ctx: Any, fused: Fused, graph: Neighbourhoods, dropout: Dropout, *tensors: Tensor) -> Tensor:
         output, normalisers = fused.forward(_operands(graph, dropout, tensors))
         ctx.fused, ctx.graph, ctx.dropout = fused, graph, dropout
-        ctx.save_for_backward(output, normalisers, *tensors)
+        ctx.save_for_backward(output if fused.READS_OUTPUT else normalisers, normalisers, *tensors)
         return output
 
     @staticmethod

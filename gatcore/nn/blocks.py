@@ -5,6 +5,7 @@ from collections.abc import Callable
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
+from gatcore.nn.block_end import end_block
 from gatcore.nn.features import Features, Projection, drop_features
 
 NORMS: dict[str, Callable[[int], nn.Module]] = {
@@ -56,15 +57,17 @@ class PlainBlock(Block):
 class ResidualBlock(Block):
     """dropout(ReLU(norm(layer(x) + skip(x)))) (Luo, Shi and Wu 2024)."""
 
+    backend: str | None = None
+    """`reference` keeps to torch's own modules."""
+
     def __init__(self, skip: Linear | None, norm: nn.Module, dropout: float) -> None:
         super().__init__()
         self.before, self.skip = nn.Identity(), skip
-        self.norm, self.drop = norm, FeatureDropout(dropout)
+        self.norm, self.dropout = norm, dropout
 
     def forward(self, x: Features, update: Tensor) -> Tensor:
         total = update if self.skip is None else update + self.skip(x)
-        output: Tensor = self.drop(self.norm(total).relu())
-        return output
+        return end_block(total, self.norm, self.dropout * self.training, may_fuse=self.backend != "reference")
 
 
 class FeedForwardBlock(Block):

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from gatcore.kernels.autodiff import are_plain, is_last_derivative
 from gatcore.kernels.neighbourhoods import Rows
+from gatcore.kernels.operands import NO_DROPOUT, Dropout
+from gatcore.nn.linear_form import LinearMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,13 @@ class SparseFeatures:
     def shape(self) -> tuple[int, int]:
         return len(self.by_row.indptr) - 1, len(self.by_column.indptr) - 1
 
+    def times(self, dense: Tensor) -> Tensor:
+        """The matrix product. Like the next, it carries no gradient."""
+        return _multiply(self.by_row, self.values, dense)
+
+    def transposed_times(self, dense: Tensor) -> Tensor:
+        return _multiply(self.by_column, self.values.index_select(0, self.column_order), dense)
+
 
 Features = Tensor | SparseFeatures
 Ends = Features | tuple[Features, Features]
@@ -52,6 +61,16 @@ Ends = Features | tuple[Features, Features]
 def split_ends(x: Ends) -> tuple[Features, Features]:
     """The sources' features and the targets'."""
     return x if isinstance(x, tuple) else (x, x)
+
+
+def first_rows(x: Features, count: int) -> Features:
+    if isinstance(x, Tensor):
+        return x[:count]
+    stored = int(x.by_row.indptr[count])
+    kept = x.column_order < stored
+    by_column = Rows(functional.pad(kept.cumsum(0), (1, 0))[x.by_column.indptr], x.by_column.indices[kept])
+    by_row = Rows(x.by_row.indptr[: count + 1], x.by_row.indices[:stored])
+    return SparseFeatures(x.values[:stored], by_row, by_column, x.column_order[kept])
 
 
 def drop_features(x: Features, rate: float) -> Features:
@@ -81,6 +100,10 @@ def draw_seed() -> int:
     return cast(int, seed) if torch.compiler.is_compiling() else int(seed)
 
 
+def draw_dropout(rate: float) -> Dropout:
+    return Dropout(rate, draw_seed()) if rate else NO_DROPOUT
+
+
 class Projection(nn.Linear):
     """A linear map with Glorot's initialisation, for dense or sparse input."""
 
@@ -88,6 +111,9 @@ class Projection(nn.Linear):
         nn.init.xavier_uniform_(self.weight)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
+
+    def as_map(self) -> LinearMap:
+        return LinearMap(self.weight, self.bias)
 
     def forward(self, x: Features) -> Tensor:
         if isinstance(x, Tensor) and x.layout == torch.strided:
@@ -120,13 +146,14 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: SparseFeatures, weight: Tensor) -> Tensor:
         ctx.x = x
-        return _multiply(x.by_row, x.values, weight)
+        return x.times(weight)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         x = ctx.x
-        multiply = _multiply if is_last_derivative(gradient) else _multiply_differentiably
-        return None, multiply(x.by_column, x.values.index_select(0, x.column_order), gradient)
+        if is_last_derivative(gradient):
+            return None, x.transposed_times(gradient)
+        return None, _multiply_differentiably(x.by_column, x.values[x.column_order], gradient)
 
 
 def _sparse_product(x: SparseFeatures, weight: Tensor) -> Tensor:

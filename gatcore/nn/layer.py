@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods, prepare, with_loops, without_loops
-from gatcore.kernels.operands import NO_DROPOUT, AnyScores, Dropout, Scores, scores_from
+from gatcore.kernels.operands import AnyScores, Scores, scores_from
 from gatcore.kernels.operator import attend, widen
 from gatcore.kernels.reference import operator as reference
-from gatcore.nn.features import Ends, Projection, draw_seed, split_ends
+from gatcore.nn.features import Ends, Projection, draw_dropout, split_ends
 from gatcore.nn.inputs import Edges, Input, Nodes, Size, read_nodes
+from gatcore.nn.linear_form import LinearForm
 from gatcore.nn.resetting import Resettable
 
 InFeatures = int | tuple[int, int]
@@ -113,6 +114,12 @@ class GraphLayer(Resettable, ABC):
         if separate_self:
             self.own = Projection(own_features, self.out_features, bias=False)
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A `project` of its own would make an inherited `linear_form` wrong."""
+        super().__init_subclass__(**options)
+        if "project" in vars(cls) and "linear_form" not in vars(cls):
+            cls.linear_form = GraphLayer.linear_form  # type: ignore[method-assign]
+
     @abstractmethod
     def project(self, x: Any, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
         """The per-node vectors that Ψ is made of, and the messages, shaped (nodes, heads, width).
@@ -175,9 +182,7 @@ class GraphLayer(Resettable, ABC):
         return output, (edge_index, coefficients.of_edges(edge_index))
 
     def aggregate(self, x: Ends, graph: Neighbourhoods) -> Tensor:
-        dropout = NO_DROPOUT
-        if self.training and self.attention_dropout:
-            dropout = Dropout(self.attention_dropout, seed=draw_seed())
+        dropout = draw_dropout(self.attention_dropout * self.training)
         return attend(graph, *self._project(x, graph), dropout, self.backend)
 
     def coefficients(self, x: Input, edge_index: Edges) -> Coefficients:
@@ -199,6 +204,14 @@ class GraphLayer(Resettable, ABC):
         wide = scores_from(*(widen(part) for part in scores if part is not None))
         psi = reference.pair_scores(wide, sources, targets)
         return reference.softmax(psi, targets, graph.nodes).to(messages.dtype)
+
+    def linear_form(self) -> LinearForm | None:
+        """`project` as linear maps, if it is no more than that. Residual networks then train faster."""
+        return None
+
+    def balance(self, graph: Neighbourhoods) -> Tensor | None:
+        """A column b, if the layer multiplies each γ_ij by b_i / b_j."""
+        return None
 
     def learnt_values(self) -> dict[str, float]:
         """Numbers that a job should report as metrics."""

@@ -1,14 +1,15 @@
 """A stack of layers that classifies nodes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import torch
 from torch import Tensor, nn
 
+from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.nn.blocks import NORMS, Block, FeedForwardBlock, Linear, PlainBlock, ResidualBlock, gelu_stage
-from gatcore.nn.features import Features, Projection
+from gatcore.nn.features import Features, Projection, first_rows
 from gatcore.nn.inputs import Edges
 from gatcore.nn.layers import layer_named
 from gatcore.nn.own import LayerClass, OwnLayer
@@ -16,6 +17,14 @@ from gatcore.nn.own import LayerClass, OwnLayer
 
 class BuildLayer(Protocol):
     def __call__(self, in_features: int, width: int, /, *, heads: int) -> nn.Module: ...
+
+
+class Hop(NamedTuple):
+    """One layer's share of a sampled graph. Only the first nodes, the `targets`, go on to the next."""
+
+    graph: Neighbourhoods
+    """Bipartite if the network `takes_bipartite`."""
+    targets: int
 
 
 class Network(nn.Module):
@@ -104,13 +113,26 @@ class Network(nn.Module):
             self.blocks.append(FeedForwardBlock(hidden, self._new_norm(hidden), self.dropout))
         return nn.Sequential(self._new_norm(hidden), Linear(hidden, classes))
 
-    def forward(self, x: Features, edge_index: Edges) -> Tensor:
-        """Each node's logits, shaped (nodes, classes)."""
+    @property
+    def takes_bipartite(self) -> bool:
+        return getattr(self.layers[0], "not_bipartite", True) is None
+
+    def forward(self, x: Features, edge_index: Edges | Sequence[Hop]) -> Tensor:
+        """Each node's logits, shaped (nodes, classes). Given a `Hop` for each layer, only the targets'."""
         x = self._encode(x)
-        for layer, block in self._stack():
-            x = block(x, layer(block.before(x), edge_index))
+        for index, (layer, block) in enumerate(self._stack()):
+            if isinstance(edge_index, list | tuple):
+                x = self._through_hop(layer, block, x, edge_index[index])
+            else:
+                x = block(x, layer(block.before(x), edge_index))
         logits: Tensor = self.readout(x)
         return logits
+
+    def _through_hop(self, layer: nn.Module, block: Block, x: Features, hop: Hop) -> Tensor:
+        given = block.before(x)
+        update = layer((given, first_rows(given, hop.targets)) if self.takes_bipartite else given, hop.graph)
+        output: Tensor = block(first_rows(x, hop.targets), update[: hop.targets])
+        return output
 
     def layer_inputs(self, x: Features, edge_index: Edges) -> Iterator[Features]:
         """What each layer is given, in order: pass it to that layer's `coefficients`."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 ClassName = int | str
 Metrics = dict[str, float | None]
 KeptKind = Literal["edges", "weights", "predictions"]
-Symptom = Literal["one_class", "still_improving"]
+Symptom = Literal["one_class", "still_improving", "own_layer_sampled", "partly_inspected"]
 
 
 class ClassLimit(TypedDict):

@@ -45,15 +45,14 @@ define_operator([operator.and_], mask, mask, ir.IRBuilder.and_)
 define_operator([operator.or_], mask, mask, ir.IRBuilder.or_)
 
 
-def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
-    """The address of array[index], its alignment, and which lanes from there lie within the last axis."""
+def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of array[index]. The last axis must be contiguous, and its index may run past its end."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     steps = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     index = [context.cast(builder, step, step_type, types.intp) for step, step_type in steps]
-    address = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    left = builder.sub(cgutils.unpack_tuple(builder, array.shape)[-1], index[-1])
-    return builder.bitcast(address, FLOATS.as_pointer()), INT(4), _first(builder, left)
+    row = cgutils.get_item_pointer(context, builder, array_type, array, [*index[:-1], index[-1].type(0)])
+    return builder.bitcast(builder.gep(row, index[-1:]), FLOATS.as_pointer())
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -61,33 +60,39 @@ def _first(builder: Any, count: Any) -> Any:
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """Reads along the last axis of a contiguous float32 array. Lanes past its end are 0."""
+def load_where(typing: Any, array: Any, index: Any, chosen: Any) -> Any:
+    """Reads the chosen lanes from a float32 array, onwards from `index`. The others are 0."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = _locate(context, builder, signature, arguments)
+        place = _locate(context, builder, signature, arguments), INT(4), arguments[2]
         return call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *place, FLOATS(None))
 
-    return floats(array, index), emit
+    return floats(array, index, chosen), emit
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Writes along the last axis, and no further than its end."""
+def store_first(typing: Any, array: Any, index: Any, value: Any, lanes: Any) -> Any:
+    """Writes the first so many lanes, which may be more than there are."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place = _locate(context, builder, signature, arguments)
-        call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), arguments[2], *place)
+        address, (vector, lanes) = _locate(context, builder, signature, arguments), arguments[2:]
+        # Without AVX-512, a masked store costs as much as twenty plain ones.
+        with builder.if_else(builder.icmp_signed(">=", lanes, lanes.type(LANES)), True) as (whole, part):
+            with whole:
+                builder.store(vector, address, align=4)
+            with part:
+                name, chosen = f"llvm.masked.store.v{LANES}f32.p0", _first(builder, lanes)
+                call(builder, name, ir.VoidType(), vector, address, INT(4), chosen)
 
-    return types.void(array, index, value), emit
+    return types.void(array, index, value, types.intp), emit
 
 
 @intrinsic
 def load_padded(typing: Any, array: Any, index: Any) -> Any:
-    """A quicker `load`, of floats or words, from an array with room for every lane."""
+    """Reads floats or words from an array with room for every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_locate(context, builder, signature, arguments)[0], align=4)
+        loaded = builder.load(_locate(context, builder, signature, arguments), align=4)
         return builder.bitcast(loaded, context.get_value_type(signature.return_type))
 
     return LanesType(array.dtype)(array, index), emit
@@ -95,13 +100,32 @@ def load_padded(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store_padded(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """A quicker `store`, to an array with room for every lane."""
+    """Writes to an array with room for every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _locate(context, builder, signature, arguments)[0]
+        address = _locate(context, builder, signature, arguments)
         builder.store(builder.bitcast(arguments[2], FLOATS), address, align=4)
 
     return types.void(array, index, value), emit
+
+
+@intrinsic
+def add_totals(typing: Any, array: Any, index: Any, vectors: Any) -> Any:
+    """Adds the totals of four vectors to four places in a row, in half the steps that four `total`s take."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def fold(a: Any, b: Any, lanes: list[int], step: int) -> Any:
+            choices = (ir.VectorType(INT, len(lanes))([lane + by for lane in lanes]) for by in (0, step))
+            return builder.fadd(*(builder.shuffle_vector(a, b, choice) for choice in choices))
+
+        a, b, c, d = (fold(x, x, list(range(8)), 8) for x in cgutils.unpack_tuple(builder, arguments[2]))
+        pairs = (fold(x, y, [0, 8, 1, 9, 4, 12, 5, 13], 2) for x, y in ((a, b), (c, d)))
+        halves = fold(next(pairs), next(pairs), [0, 1, 8, 9, 4, 5, 12, 13], 2)
+        totals = fold(halves, halves, [0, 1, 2, 3], 4)
+        place = builder.bitcast(_locate(context, builder, signature, arguments), totals.type.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=4), totals), place, align=4)
+
+    return types.void(array, index, vectors), emit
 
 
 @intrinsic
@@ -109,7 +133,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Starts to bring an element into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _locate(context, builder, signature, arguments)[0]
+        address = _locate(context, builder, signature, arguments)
         read, keep_close, data = INT(0), INT(3), INT(1)
         call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_close, data)
 
@@ -174,16 +198,6 @@ def _compress_by_lane(builder: Any, x: Any, chosen: Any) -> Any:
 @instruction(floats, mask, floats, floats)
 def where(builder: Any, chosen: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(chosen, then, otherwise)
-
-
-@instruction(floats, floats, floats, floats)
-def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", test, FLOATS(None)), then, otherwise)
-
-
-@instruction(floats, floats)
-def reciprocal(builder: Any, x: Any) -> Any:
-    return builder.fdiv(FLOATS(1.0), x)
 
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:

@@ -1,15 +1,16 @@
 """A real graph: one that was uploaded, or one of the named public ones."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy
 from pydantic import Field
 
-from gatcore.arrays import Integers
+from gatcore.arrays import Floats, Integers, empty_floats
 from gatcore.datasets.dataset import Dataset, DatasetFacts
 from gatcore.datasets.splits import Split
 from gatcore.graphs.false_edges import add_random_edges
@@ -31,6 +32,7 @@ from gatcore.specs.validation import unknown
 Scaling = Literal["auto", "rows", "columns", "per_column", "none"]
 
 _LEAST_VOCABULARY = 100
+_VALUES_AT_ONCE = 1 << 15
 
 
 class DatasetSource(Source):
@@ -74,6 +76,7 @@ class DatasetSource(Source):
         sizes = facts.class_sizes
         if (positive := self._positive_class(facts.class_names)) is not None:
             sizes = [sum(sizes) - sizes[positive], sizes[positive]]
+        trained = facts.training_nodes if self.splits != "drawn" else None
         return Size(
             facts.nodes,
             facts.directed_edges * (1 + self.edge_noise),
@@ -81,6 +84,7 @@ class DatasetSource(Source):
             values,
             len(sizes),
             class_sizes=sizes,
+            train_share=(trained or 0.6 * sum(sizes)) / facts.nodes,
             distinct_samples=None
             if self.varies_with_seed or self.splits != "given"
             else facts.splits or None,
@@ -127,6 +131,7 @@ class DatasetSource(Source):
         graph = partial(add_random_edges, dataset.graph, self.edge_noise, dataset.directed, seed, trial)
         features, split = partial(scaled_features, dataset, self.scaling), partial(dataset.split, seed, trial)
         given = len(dataset.splits)
+        standardises = resolve_scaling(self.scaling, dataset.facts) == "columns"
         return Sample(
             graph,
             features,
@@ -136,6 +141,9 @@ class DatasetSource(Source):
             dataset.node_ids,
             trial % given if given else trial,
             given > 0,
+            _StandardRows(dataset.features)
+            if standardises and isinstance(dataset.features, np.ndarray) and dataset.features.size
+            else None,
         )
 
     def project(self, sample: Sample, seed: int, trial: int, load_dataset: LoadDataset) -> Projection | None:
@@ -198,6 +206,35 @@ def scaled_features(dataset: Dataset, scaling: Scaling = "auto") -> Any:
 def _standardised(x: Any) -> Any:
     spread = x.std(axis=0, dtype=np.float64)
     return (x - x.mean(axis=0, dtype=np.float64)) / np.where(spread, spread, 1)
+
+
+class _StandardRows:
+    """Rows of `_standardised(x)`. It holds no copy of a dense x, which may be shared with other processes."""
+
+    def __init__(self, x: Floats) -> None:
+        self._x = x
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        mean = self._x.mean(axis=0, dtype=np.float64)
+        parts = np.array_split(self._x, math.ceil(self._x.size / _VALUES_AT_ONCE))
+        spread = np.sqrt(
+            np.sum([np.square(part - mean).sum(axis=0) for part in parts], axis=0) / len(self._x)
+        )
+        return mean, np.where(spread, spread, 1)
+
+    def __call__(self, nodes: Integers | slice) -> Floats:
+        rows = self._x[nodes]
+        if not len(rows):
+            return rows
+        (mean, spread), result, step = (
+            self._moments,
+            empty_floats(*rows.shape),
+            math.ceil(_VALUES_AT_ONCE / rows.shape[1]),
+        )
+        for start in range(0, len(rows), step):
+            result[start : start + step] = (rows[start : start + step] - mean) / spread
+        return result
 
 
 def _scaled_sparse_columns(x: Any) -> Any:

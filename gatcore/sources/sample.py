@@ -21,6 +21,8 @@ class Sample:
 
     Give `split_index` when all trials share one graph's nodes: trials with the same index have the same
     split, and `split_is_reused` says whether that can happen. Intervals then allow for that sharing.
+
+    `feature_rows` gives some nodes' features, for a source that can do so without making them all.
     """
 
     def __init__(
@@ -33,8 +35,10 @@ class Sample:
         node_ids: NDArray[Any] | None = None,
         split_index: int | None = None,
         split_is_reused: bool = False,
+        feature_rows: Callable[[Integers | slice], Any] | None = None,
     ) -> None:
         self._graph, self._features, self._split = graph, features, split
+        self._feature_rows = feature_rows
         self.labels, self.class_names = labels, class_names
         self.node_ids, self.split_index, self.split_is_reused = node_ids, split_index, split_is_reused
 
@@ -50,6 +54,9 @@ class Sample:
     @cached_property
     def features(self) -> Any:
         return self._features() if callable(self._features) else self._features
+
+    def feature_rows(self, nodes: Integers | slice) -> Any:
+        return self._feature_rows(nodes) if self._feature_rows else self.features[nodes]
 
     @cached_property
     def split(self) -> Split:

@@ -44,6 +44,8 @@ class Size(NamedTuple):
     """The labelled nodes of each class. Leave it out if all the nodes are labelled, in equal classes."""
     distinct_samples: int | None = None
     """After so many trials the samples repeat, in the same order. None if they never do."""
+    train_share: float = 0.6
+    """Of all the nodes."""
 
     @property
     def labelled_by_class(self) -> Sequence[float]:

@@ -1,6 +1,6 @@
 """A sample as tensors on a device."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,10 +10,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from gatcore.arrays import Integers, Mask
+from gatcore.arrays import CACHE_LINE, Integers, Mask
 from gatcore.graphs import CsrGraph
+from gatcore.kernels.neighbourhoods import Rows
 from gatcore.nn import Neighbourhoods, SparseFeatures
 from gatcore.nn.features import Features
+from gatcore.nn.network import Hop
 from gatcore.sources.sample import Sample
 
 
@@ -24,8 +26,18 @@ class Targets(NamedTuple):
 
 class Batch(NamedTuple):
     x: Features
-    graph: Neighbourhoods
+    graph: Neighbourhoods | Sequence[Hop]
     targets: Targets
+
+
+class WholeGraph(NamedTuple):
+    """The sample that a network is scored on."""
+
+    features: Callable[[], Features]
+    """May make them anew for each call, so that they take no memory in between."""
+    graph: Neighbourhoods
+    training: Targets
+    validation: Targets
 
 
 @dataclass(frozen=True)
@@ -36,11 +48,29 @@ class Loader:
     def features(self, features: Any) -> Features:
         if sparse.issparse(features):
             return SparseFeatures.from_scipy(features, self.device)
-        # A copy in torch's aligned memory: the last bits of a matrix product can depend on alignment.
+        # The last bits of a matrix product can depend on alignment, so anything else is copied.
+        if features.flags.carray and features.ctypes.data % CACHE_LINE == 0:
+            return torch.from_numpy(features).to(self.device)
         return torch.tensor(features, device=self.device)
 
-    def graph(self, graph: CsrGraph) -> Neighbourhoods:
-        return Neighbourhoods.from_edge_index(edge_index(graph).to(self.device), graph.nodes, self.self_loops)
+    def graph(
+        self, graph: CsrGraph, sources: int | None = None, for_gradients: bool = True
+    ) -> Neighbourhoods:
+        """With more `sources` than rows, the targets are the first of the sources.
+
+        A graph that is not `for_gradients` lists no edge by its source, which halves its memory.
+        """
+        shape = graph.nodes, sources or graph.nodes
+        # With a wider `indptr`, SciPy would widen the indices too.
+        indptr = graph.indptr.astype(sparse.get_index_dtype(maxval=len(graph.indices) + graph.nodes))
+        matrix = sparse.csr_array((np.ones(len(graph.indices), bool), graph.indices, indptr), shape)
+        # The kernels trust the indices, and a plug-in may have made them.
+        matrix.check_format()
+        matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
+        if self.self_loops:
+            matrix = matrix + sparse.eye_array(*shape, dtype=bool, format="csr")
+        by_source = matrix.tocsc() if for_gradients else sparse.csc_array(shape, dtype=bool)
+        return Neighbourhoods(self._rows(matrix), self._rows(by_source), self.self_loops)
 
     def targets(self, labels: Integers, chosen: Mask) -> Targets:
         parts = (np.flatnonzero(chosen), labels[chosen])
@@ -52,6 +82,10 @@ class Loader:
         for sample in samples:
             targets = self.targets(sample.labels, sample.split.train)
             yield Batch(self.features(sample.features), graph(sample.stored_graph), targets)
+
+    def _rows(self, matrix: Any) -> Rows:
+        parts = np.require(matrix.indptr, np.int64, "CW"), np.require(matrix.indices, np.int32, "CW")
+        return Rows(*(torch.from_numpy(part).to(self.device) for part in parts))
 
 
 def edge_index(graph: CsrGraph) -> Tensor:

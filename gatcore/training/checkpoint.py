@@ -8,9 +8,7 @@ import hashlib
 import io
 import json
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -59,8 +57,8 @@ class Checkpointer:
         self._usage = runtime.usage
         self._unsaved: object = None
 
-    def begin(self, state: TrainingState, batches: Iterator[object], steps_per_epoch: int) -> None:
-        """Takes the state of epoch 0, and moves it and the batches on to the checkpoint, if one fits."""
+    def begin(self, state: TrainingState) -> None:
+        """Takes the state of epoch 0, and moves it on to the checkpoint, if one fits."""
         data, self._unsaved = self._checkpoints.load(self._run), _unsaved(state)
         if data is None or self._unsaved is None:
             return
@@ -70,12 +68,8 @@ class Checkpointer:
         with np.load(io.BytesIO(data), allow_pickle=False) as archive, torch.no_grad():
             for index, tensor in enumerate(state.tensors()):
                 tensor.copy_(torch.from_numpy(archive[f"arr_{index}"]))
-            scores = archive["scores"]
-            for epoch, values in enumerate(scores, start=1):
+            for epoch, values in enumerate(archive["scores"], start=1):
                 state.history.add(EpochScore(epoch, *values.tolist()))
-            # A source's batches come from a generator, which has no state to save.
-            for _ in islice(batches, len(scores) * steps_per_epoch):
-                pass
             set_random_state(json.loads(archive["random"].tobytes()), self._device)
 
     def save_if_due(self, state: TrainingState) -> None:

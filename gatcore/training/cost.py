@@ -12,6 +12,9 @@ from gatcore.results.class_pairs import classes_that_fit
 from gatcore.sources.source import Size
 from gatcore.training.settings import Training
 
+MOST_INSPECTED_EDGES = 2_000_000
+"""Past so many, sampled training summarises the attention of only some nodes."""
+
 # Seconds on one thread of an AMD EPYC with AVX-512, fitted to the specs of `benchmarks.training`.
 _DRAWING_PER_EDGE = 2e-7
 _DRAWING_PER_FEATURE_VALUE = 3e-8
@@ -19,11 +22,15 @@ _STEP_PER_LAYER = 1e-3
 _STEP_PER_PROJECTED_PRODUCT = 1.5e-10
 _STEP_PER_SCORED_PRODUCT = 2e-10
 _STEP_PER_ACTIVATION = 2e-8
+_FUSED_STEP_PER_LAYER = 5e-4
+_FUSED_STEP_PER_ACTIVATION = 5e-9
 _STEP_PER_DROPPED_INPUT = 2e-9
 _STEP_PER_NORMALISED_VALUE = 3e-9
 _STEP_PER_COEFFICIENT = 2e-8
 _STEP_PER_COEFFICIENT_AND_VECTOR = 6e-9
-_EPOCH_PER_WEIGHT = 5e-9
+_STEP_PER_WEIGHT = 5e-9
+_SAMPLING_PER_EDGE = 2e-7
+_SAMPLING_PER_FEATURE_VALUE = 4e-9
 _SUMMARY_PER_COEFFICIENT = 2e-7
 # Rough seconds for one round of AMP-BP, which no benchmark checks.
 _ROUND = 2e-4
@@ -41,6 +48,10 @@ _GPU_SPEEDUP = 20
 _BYTES_PER_TRIAL = 5e7
 _BYTES_PER_EDGE_OR_NODE = 100
 _BYTES_PER_FEATURE_VALUE = 24
+_BYTES_PER_STORED_EDGE = 10
+_BYTES_PER_STORED_NODE = 200
+_BYTES_PER_STORED_FEATURE_VALUE = 4
+"""These three are for a dense dataset that is only sampled from and evaluated."""
 _BYTES_PER_KEPT_COEFFICIENT = 12
 _BYTES_PER_PASSED_MESSAGE = 64
 _BYTES_PER_FLOAT = 4
@@ -50,6 +61,8 @@ _VECTORS_PER_STAGE = 8
 """Biases, attention vectors, and a norm's weights and statistics."""
 _FLOATS_PER_CHANNEL = 5
 _FLOATS_PER_CHANNEL_AND_PROJECTION = 2
+_FLOATS_PER_EVALUATED_CHANNEL = 4.1
+"""In the one layer that an evaluation holds at a time. A third projection adds one."""
 _FLOATS_PER_HEAD = 8
 _FLOATS_PER_SMOOTHED_SCORE = 32
 _FLOATS_PER_HEAD_AND_CHANNEL = 4
@@ -58,6 +71,12 @@ _BYTES_PER_CLASS_PAIR = 100
 _BYTES_PER_HEAD_SUMMARY = 1e4
 _BYTES_PER_LISTED_PAIR = 800
 _BYTES_PER_EPOCH = 400
+
+
+_SAMPLING_ADVICE = (
+    "Training on sampled neighbourhoods needs less, if the graph is what is large: "
+    "set training.neighbours to a fan-out for each layer, such as {}"
+)
 
 
 class LayerShape(NamedTuple):
@@ -75,6 +94,7 @@ class LayerShape(NamedTuple):
     type: str = ""
     base: str = ""
     """The type of layer whose scores `lcat` smooths."""
+    has_linear_form: bool = False
 
 
 class _Stage(NamedTuple):
@@ -87,12 +107,27 @@ class _Stage(NamedTuple):
     """False for the linear maps of an encoder, a block's perceptron and a head."""
 
 
-def trial_cost(point: Point, size: Size, models: Sequence[Cost]) -> Cost:
-    """Drawing the data, and then running each of the models."""
+class _Work(NamedTuple):
+    """What one layer computes in a step."""
+
+    sources: float
+    targets: float
+    edges: float
+
+
+class _Step(NamedTuple):
+    seconds: float
+    floats: float
+    weights: float
+
+
+def trial_cost(point: Point, size: Size, models: Sequence[Cost], is_sampled: bool) -> Cost:
+    """Drawing the data, and then running each of the models. `is_sampled` must hold for all trained ones."""
+    is_stored = point.data.shares_nodes and not point.data.varies_with_seed
     drawing = size.edges * _DRAWING_PER_EDGE + size.feature_values * _DRAWING_PER_FEATURE_VALUE
-    drawing += attention_cost(size.nodes, 0, not size.hashed, heads=0).seconds
+    drawing += 0 if is_stored else attention_cost(size.nodes, 0, not size.hashed, heads=0).seconds
     running = one_after_another(models)
-    data_bytes = _data_bytes(size)
+    data_bytes = _stored_bytes(size) if is_sampled and is_stored else _data_bytes(size)
     kept_bytes = _BYTES_PER_KEPT_COEFFICIENT * running.coefficients if "edges" in point.keep else 0
     kept_bytes += running.weight_bytes if "weights" in point.keep else 0
     _, largest = max((model.memory_bytes, index) for index, model in enumerate(models))
@@ -100,15 +135,26 @@ def trial_cost(point: Point, size: Size, models: Sequence[Cost]) -> Cost:
         seconds=drawing + running.seconds,
         memory_bytes=_BYTES_PER_TRIAL + data_bytes + kept_bytes + running.memory_bytes,
         coefficients=running.coefficients,
-        gpu_seconds=drawing + running.seconds / _GPU_SPEEDUP,
+        gpu_seconds=drawing + running.seconds_on("cuda"),
         blame=pointer("models", largest) if running.memory_bytes > data_bytes else "/data",
         weight_bytes=running.weight_bytes,
+        advice=models[largest].advice,
     )
 
 
 def _data_bytes(size: Size) -> float:
     graph = _BYTES_PER_EDGE_OR_NODE * (size.edges + size.nodes)
     return graph + _BYTES_PER_FEATURE_VALUE * size.feature_values
+
+
+def _stored_bytes(size: Size) -> float:
+    is_dense = size.feature_values == size.nodes * size.features
+    per_value = _BYTES_PER_STORED_FEATURE_VALUE if is_dense else 2 * _BYTES_PER_FEATURE_VALUE
+    return (
+        _BYTES_PER_STORED_EDGE * size.edges
+        + _BYTES_PER_STORED_NODE * size.nodes
+        + per_value * size.feature_values
+    )
 
 
 def _summary_bytes(heads: int, size: Size) -> float:
@@ -119,7 +165,8 @@ def _summary_bytes(heads: int, size: Size) -> float:
 
 def message_passing_cost(rounds: int, size: Size) -> Cost:
     per_round = _ROUND + size.feature_values * _ROUND_PER_FEATURE_VALUE + size.edges * _ROUND_PER_EDGE
-    return Cost(rounds * per_round, _BYTES_PER_PASSED_MESSAGE * size.edges)
+    seconds = rounds * per_round
+    return Cost(seconds, _BYTES_PER_PASSED_MESSAGE * size.edges, gpu_seconds=seconds / _GPU_SPEEDUP)
 
 
 def _stages(shape: LayerShape, projections: int, reads_graph: bool, classes: int) -> list[_Stage]:
@@ -133,48 +180,123 @@ def _stages(shape: LayerShape, projections: int, reads_graph: bool, classes: int
     return [layer] * (shape.depth - 1) + [layer._replace(heads=1, width=classes)]
 
 
-def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: Point, size: Size) -> Cost:
-    training = point.settings
-    assert isinstance(training, Training)
-    nodes, edges = size.nodes, (size.edges + size.nodes) * reads_graph
-    inputs, input_values = size.features, size.feature_values
-    weights = activations = step = coefficients = 0.0
-    if embedding := point.data.input_embedding:
-        weights += size.features * embedding
-    for maps, heads, width, is_layer in _stages(shape, projections, reads_graph, size.classes):
+def _step(shape: LayerShape, stages: list[_Stage], works: list[_Work], size: Size, is_fused: bool) -> _Step:
+    inputs, values_per_node, depth = size.features, size.feature_values / size.nodes, 0
+    weights = floats = seconds = 0.0
+    for maps, heads, width, is_layer in stages:
+        sources, targets, edges = works[min(depth, len(works) - 1)]
+        # The first map reads the sources, and whatever follows a layer reads only its targets.
+        sources, depth = sources if depth < len(works) else targets, depth + is_layer
+        nodes, mapped = (sources + targets) / 2, sources + (maps - 1) * targets
         score_width = shape.score_width * is_layer
         outputs, channels = heads * width, heads * (width + score_width)
         weights += maps * inputs * outputs + outputs * (2 * score_width + _VECTORS_PER_STAGE)
-        per_channel = _FLOATS_PER_CHANNEL + _FLOATS_PER_CHANNEL_AND_PROJECTION * maps
-        activations += nodes * (channels * per_channel + _FLOATS_PER_HEAD * heads)
-        step += _STEP_PER_LAYER + maps * input_values * outputs * _STEP_PER_PROJECTED_PRODUCT
-        step += nodes * (channels * _STEP_PER_ACTIVATION + outputs * score_width * _STEP_PER_SCORED_PRODUCT)
-        step += input_values * _STEP_PER_DROPPED_INPUT if shape.dropout else 0
+        seconds += mapped * values_per_node * outputs * _STEP_PER_PROJECTED_PRODUCT
+        if is_fused:
+            floats += nodes * (outputs * maps + _FLOATS_PER_HEAD * heads)
+            seconds += _FUSED_STEP_PER_LAYER + nodes * outputs * _FUSED_STEP_PER_ACTIVATION
+        else:
+            per_channel = _FLOATS_PER_CHANNEL + _FLOATS_PER_CHANNEL_AND_PROJECTION * maps
+            floats += nodes * (channels * per_channel + _FLOATS_PER_HEAD * heads)
+            seconds += _STEP_PER_LAYER + nodes * channels * _STEP_PER_ACTIVATION
+            seconds += nodes * outputs * score_width * _STEP_PER_SCORED_PRODUCT
+            seconds += sources * values_per_node * _STEP_PER_DROPPED_INPUT if shape.dropout else 0
         if is_layer:
-            vectors = math.ceil((width + score_width) / _VECTOR_LANES)
-            step += edges * heads * (_STEP_PER_COEFFICIENT + vectors * _STEP_PER_COEFFICIENT_AND_VECTOR)
-            coefficients += edges * heads
+            vectors = math.ceil(width / _VECTOR_LANES) + math.ceil(
+                _scored_channels(shape, width) / _VECTOR_LANES
+            )
+            seconds += edges * heads * (_STEP_PER_COEFFICIENT + vectors * _STEP_PER_COEFFICIENT_AND_VECTOR)
             if "gat" in (shape.type, shape.base):
-                activations += _FLOATS_PER_HEAD_AND_CHANNEL * heads * outputs
+                floats += _FLOATS_PER_HEAD_AND_CHANNEL * heads * outputs
             if shape.base:
-                smoothed = heads if shape.base == "gat" else outputs
-                activations += _FLOATS_PER_SMOOTHED_SCORE * nodes * smoothed
-        inputs, input_values = outputs, nodes * outputs
-    if shape.norm != "none":
-        normalised = nodes * shape.depth * shape.heads * shape.width
-        activations += normalised
-        step += normalised * _STEP_PER_NORMALISED_VALUE
+                floats += _FLOATS_PER_SMOOTHED_SCORE * nodes * (heads if shape.base == "gat" else outputs)
+        inputs = values_per_node = outputs
+    if shape.norm != "none" and not is_fused:
+        normalised = sum(work.targets for work in works) * shape.heads * shape.width
+        floats += normalised
+        seconds += normalised * _STEP_PER_NORMALISED_VALUE
+    return _Step(seconds, floats, weights)
 
-    # In units of the whole sample, which is what a source without batches trains on.
-    batch = (training.batch_size or size.graphs) / size.graphs
-    epoch = (
-        step * (batch * (point.data.steps_per_epoch or 1) + _EVALUATION_SHARE) + weights * _EPOCH_PER_WEIGHT
+
+def _scored_channels(shape: LayerShape, width: int) -> int:
+    """Of each head. A score of one number for each node counts as none."""
+    return shape.score_width or (width if {shape.type, shape.base} & {"gatv2", "gate", "dot"} else 0)
+
+
+def _sampled_works(training: Training, depth: int, reads_graph: bool, size: Size) -> list[_Work]:
+    """From the first layer on. A drawn neighbour is taken to be any node, with the same chance."""
+    reached = newest = min(float(training.targets_per_step), size.nodes)
+    works, edges = [], 0.0
+    for fan_out in training.fan_outs(depth) if reads_graph else [0] * depth:
+        # A neighbour tends to have more neighbours than the mean, so only the total bounds a fan-out.
+        drawn = min(newest * (size.edges / size.nodes if fan_out < 0 else fan_out), size.edges - edges)
+        newest, edges = (size.nodes - reached) * -math.expm1(-drawn / size.nodes), edges + drawn
+        works.append(_Work(reached + newest, reached, edges + reached * reads_graph))
+        reached += newest
+    return works[::-1]
+
+
+def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: Point, size: Size) -> Cost:
+    training, data = point.settings, point.data
+    assert isinstance(training, Training)
+    stages, edges = (
+        _stages(shape, projections, reads_graph, size.classes),
+        (size.edges + size.nodes) * reads_graph,
     )
-    floats = _FLOATS_PER_WEIGHT * weights + activations * max(batch, 1)
-    floats += _FLOATS_PER_HEAD * edges * shape.heads
-    memory = _BYTES_PER_FLOAT * floats + _BYTES_PER_EPOCH * training.epochs
+    may_sample = data.steps_per_epoch is None and training.neighbours is None
+    is_fused = may_sample and shape.has_linear_form and shape.block == "residual"
+    whole = _step(shape, stages, [_Work(size.nodes, size.nodes, edges)] * shape.depth, size, is_fused)
+    weights = whole.weights + size.features * (data.input_embedding or 0)
+    widest = max(it.heads * (it.width + shape.score_width) for it in stages)
+    evaluated_floats = size.nodes * (
+        widest * (_FLOATS_PER_EVALUATED_CHANNEL + (projections > 2)) + 2 * size.classes
+    )
+    inspected, on_host, extra_bytes, advice = edges, 0.0, 0.0, ""
+    if training.neighbours is None:
+        # In units of the whole sample, which is what a source without batches trains on.
+        steps, batch = data.steps_per_epoch or 1, (training.batch_size or size.graphs) / size.graphs
+        step_seconds, floats = (
+            batch * whole.seconds,
+            whole.floats * max(batch, 1) + evaluated_floats * is_fused,
+        )
+        # The next batch is made while the last one is still held.
+        extra_bytes = 2 * batch * _data_bytes(size) if training.batch_size else 0
+        if may_sample and not shape.base and point.kind == "train":
+            advice = _SAMPLING_ADVICE.format(
+                [15, 10, *[5] * shape.depth][: shape.depth] if shape.depth < 5 else 2
+            )
+    else:
+        works = _sampled_works(training, shape.depth, reads_graph, size)
+        sampled, drawn_values = (
+            _step(shape, stages, works, size, False),
+            works[0].sources * size.feature_values / size.nodes,
+        )
+        steps = math.ceil(
+            size.nodes * getattr(data, "train_fraction", size.train_share) / training.targets_per_step
+        )
+        on_host = works[0].edges * _SAMPLING_PER_EDGE + drawn_values * _SAMPLING_PER_FEATURE_VALUE
+        step_seconds, floats = sampled.seconds, max(sampled.floats + 2 * drawn_values, evaluated_floats)
+        extra_bytes = _BYTES_PER_EDGE_OR_NODE * works[0].edges
+        if "edges" not in point.keep:
+            inspected = min(edges, MOST_INSPECTED_EDGES)
+            extra_bytes += _BYTES_PER_EDGE_OR_NODE * inspected
+        advice = "Lower the width, training.batch_size or the fan-outs of training.neighbours"
+
+    heads = sum(it.heads for it in stages if it.is_layer)
+    floats += _FLOATS_PER_WEIGHT * weights + _FLOATS_PER_HEAD * inspected * shape.heads
+    memory = _BYTES_PER_FLOAT * floats + _BYTES_PER_EPOCH * training.epochs + extra_bytes
     memory += _summary_bytes(shape.depth * shape.heads, size) if reads_graph else 0
-    # The next batch is made while the last one is still held.
-    memory += 2 * batch * _data_bytes(size) if training.batch_size else 0
-    seconds = (training.epochs + 1) * epoch + coefficients * _SUMMARY_PER_COEFFICIENT
-    return Cost(seconds, memory, coefficients, weight_bytes=_BYTES_PER_FLOAT * weights)
+    # Beside each epoch's, there is an evaluation before the training, and two after it.
+    seconds = training.epochs * steps * (step_seconds + weights * _STEP_PER_WEIGHT)
+    seconds += (
+        training.epochs + 3
+    ) * _EVALUATION_SHARE * whole.seconds + heads * inspected * _SUMMARY_PER_COEFFICIENT
+    on_host *= training.epochs * steps
+    return Cost(
+        on_host + seconds,
+        memory,
+        coefficients=heads * edges,
+        gpu_seconds=on_host + seconds / _GPU_SPEEDUP,
+        weight_bytes=_BYTES_PER_FLOAT * weights,
+        advice=advice,
+    )

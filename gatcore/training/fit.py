@@ -1,10 +1,8 @@
 """The training loop. It is never shown the test nodes' labels."""
 
 import math
-from collections.abc import Iterator
 from copy import deepcopy
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,36 +14,57 @@ from gatcore.runtime import Progress
 from gatcore.training.adam import Adam
 from gatcore.training.batches import Batch, Targets
 from gatcore.training.checkpoint import Checkpointer, TrainingState
+from gatcore.training.data import TrainingData
 from gatcore.training.history import EpochScore, History
+from gatcore.training.passes import AutogradPasses, Passes
+from gatcore.training.residual_passes import ResidualPasses, suits
 from gatcore.training.settings import Training
 
 
-class TrainingData(NamedTuple):
-    batches: Iterator[Batch]
-    steps_per_epoch: int
-    evaluated: Batch
-    """With its training nodes as targets."""
-    validation: Targets
+class Trainer:
+    """Takes the steps and the scores of one network's training."""
+
+    def __init__(self, network: Network, data: TrainingData, training: Training) -> None:
+        self._whole, self._with_roc_auc, self._class_weights = data.whole, training.monitor == "roc_auc", None
+        if training.class_weights == "balanced":
+            self._class_weights = _balancing_weights(data.whole.training, network.arguments["classes"])
+        passes = ResidualPasses if data.is_full_batch and suits(network) else AutogradPasses
+        self._passes: Passes = passes(network, data.whole, self._class_weights)
+        # Even a resumed run begins with this, which gives a lazy layer its weights and fills any cache.
+        self.first_score = self.evaluate(0)
+        self.optimiser = Adam(network, training.lr, training.weight_decay, training.optimizer == "adamw")
+
+    def take_step(self, batch: Batch) -> None:
+        self._passes.differentiate(batch)
+        self.optimiser.step()
+
+    def evaluate(self, epoch: int) -> EpochScore:
+        logits, whole = self._passes.logits(), self._whole
+        return EpochScore(
+            epoch,
+            *_score(logits, whole.training, self._class_weights),
+            *_score(logits, whole.validation, self._class_weights),
+            _roc_auc(logits, whole.validation) if self._with_roc_auc else None,
+        )
 
 
 def fit(
     network: Network, data: TrainingData, training: Training, progress: Progress, checkpointer: Checkpointer
 ) -> History:
     """Leaves the network in evaluation mode, with its best weights: the last, if nothing validates."""
-    decoupled, balanced = training.optimizer == "adamw", training.class_weights == "balanced"
-    weights = _balancing_weights(data.evaluated.targets, network.arguments["classes"]) if balanced else None
-    history, with_roc_auc = History(training), training.monitor == "roc_auc"
-    # Even a resumed run begins with this, which gives a lazy layer its weights and fills any cache.
-    history.add(evaluate(network, data, 0, weights, with_roc_auc))
-    optimiser = Adam(network, training.lr, training.weight_decay, decoupled)
-    state = TrainingState(network, optimiser, _copy_weights(network), history)
-    checkpointer.begin(state, data.batches, data.steps_per_epoch)
+    trainer, history = Trainer(network, data, training), History(training)
+    history.add(trainer.first_score)
+    state = TrainingState(network, trainer.optimiser, _copy_weights(network), history)
+    checkpointer.begin(state)
+    batches, steps = data.batches(history.scores[-1].epoch), data.steps_per_epoch
     progress(history.scores[-1].epoch / (training.epochs + 1))
     while not history.is_complete():
         epoch = len(history.scores)
-        for batch in islice(data.batches, data.steps_per_epoch):
-            take_step(network, optimiser, batch, weights)
-        history.add(evaluate(network, data, epoch, weights, with_roc_auc))
+        for step in range(steps):
+            if step:
+                progress((epoch - 1 + step / steps) / (training.epochs + 1))
+            trainer.take_step(next(batches))
+        history.add(trainer.evaluate(epoch))
         progress(epoch / (training.epochs + 1))
         if history.best_epoch == epoch:
             state.best_weights = _copy_weights(network)
@@ -61,31 +80,6 @@ def _copy_weights(network: Network) -> dict[str, Any]:
     return {name: part.clone() if isinstance(part, Tensor) else deepcopy(part) for name, part in parts}
 
 
-def take_step(network: Network, optimiser: Adam, batch: Batch, class_weights: Tensor | None = None) -> None:
-    network.train()
-    nodes, labels = batch.targets
-    cross_entropy(network(batch.x, batch.graph).index_select(0, nodes), labels, class_weights).backward()
-    optimiser.step()
-
-
-@torch.no_grad()
-def evaluate(
-    network: Network,
-    data: TrainingData,
-    epoch: int,
-    class_weights: Tensor | None = None,
-    with_roc_auc: bool = False,
-) -> EpochScore:
-    x, graph, trained_on = data.evaluated
-    logits = network.eval()(x, graph)
-    return EpochScore(
-        epoch,
-        *_score(logits, trained_on, class_weights),
-        *_score(logits, data.validation, class_weights),
-        _roc_auc(logits, data.validation) if with_roc_auc else None,
-    )
-
-
 def _balancing_weights(trained_on: Targets, classes: int) -> Tensor:
     """A class without a training node cannot be learnt, and gets no weight."""
     sizes = torch.bincount(trained_on.labels, minlength=classes)
@@ -94,8 +88,9 @@ def _balancing_weights(trained_on: Targets, classes: int) -> Tensor:
 
 def _score(logits: Tensor, targets: Targets, class_weights: Tensor | None) -> tuple[float, float]:
     chosen = logits.index_select(0, targets.nodes)
-    accuracy = (chosen.argmax(1) == targets.labels).double().mean()
-    return cross_entropy(chosen, targets.labels, class_weights).item(), accuracy.item()
+    right = int((chosen.argmax(1) == targets.labels).sum())
+    accuracy = right / chosen.shape[0] if chosen.shape[0] else math.nan
+    return cross_entropy(chosen, targets.labels, class_weights).item(), accuracy
 
 
 def _roc_auc(logits: Tensor, targets: Targets) -> float:

@@ -1,9 +1,14 @@
 """Turns a trained network's attention into head records, metrics and kept coefficients."""
 
+from dataclasses import replace
+
 import numpy as np
+import torch
 from torch import Tensor, no_grad
+from torch.nn.functional import pad
 
 from gatcore.arrays import Floats, Integers
+from gatcore.kernels.neighbourhoods import Rows
 from gatcore.kernels.reference.operator import pair_scores
 from gatcore.model import Trial
 from gatcore.nn import GraphLayer, Neighbourhoods, Network
@@ -17,15 +22,24 @@ from gatcore.results.records import HeadRecord, Metrics
 from gatcore.sources.csbm import Csbm
 from gatcore.training.attention import LabelledEdges
 from gatcore.training.construction import edge_calls
+from gatcore.training.cost import MOST_INSPECTED_EDGES
 
 
 class Inspection:
     """Of one network, in evaluation mode."""
 
-    def __init__(self, graph: Neighbourhoods, trial: Trial, depth: int, calls_edges: bool) -> None:
+    def __init__(
+        self, graph: Neighbourhoods, trial: Trial, depth: int, calls_edges: bool, may_sample: bool
+    ) -> None:
         """`calls_edges` says whether the network's one score can be read as the construction's is."""
         self.heads: list[HeadRecord] = []
-        self._graph, self._trial, self._depth, self._calls_edges = graph, trial, depth, calls_edges
+        self._whole, self._trial, self._depth, self._calls_edges = graph, trial, depth, calls_edges
+        self._graph, share = graph, MOST_INSPECTED_EDGES / max(len(graph.by_target.indices), 1)
+        self.sampled_targets: int | None = None
+        """How many nodes' edges are summarised, unless all are."""
+        if may_sample and share < 1 and "edges" not in trial.point.keep:
+            chosen = np.flatnonzero(trial.generator("inspected nodes").random(graph.nodes) < share)
+            self._graph, self.sampled_targets = _edges_into(graph, chosen), len(chosen)
         self._head_metrics: list[Metrics] = []
         self._kept: dict[tuple[int, int], tuple[LabelledEdges, Floats]] = {}
         self._latest_edges: LabelledEdges | None = None
@@ -51,7 +65,11 @@ class Inspection:
 
     @no_grad()
     def add_network(self, network: Network, x: Features) -> None:
-        inputs = network.layer_inputs(x, self._graph)
+        if self.sampled_targets and isinstance(network.layers[0], OwnLayer):
+            # Its coefficients may depend on the edges that are left out.
+            return
+        inputs = network.layer_inputs(x, self._whole)
+        del x
         for index, (layer, given) in enumerate(zip(network.layers, inputs, strict=True)):
             if isinstance(layer, GraphLayer):
                 self._add_graph_layer(index, layer, given)
@@ -88,6 +106,7 @@ class Inspection:
         for head, gamma in enumerate(_by_head(found.gamma)):
             softmax = edges.is_distribution(gamma) if sums_to_one is None else sums_to_one
             record = edges.summarise(gamma, softmax, listed).record(index, head, listed_names)
+            record["histogram_nodes"] = self.sampled_targets
             if len(listed) < len(names):
                 record["class_limit"] = {"classes": len(names), "listed": listed_names}
             matrix = trial.point.data.attention_matrix(gamma, edges.proper) if has_every_edge else None
@@ -108,6 +127,15 @@ class Inspection:
             labels = self._trial.point.data.attention_groups(sample)
             edges = self._latest_edges = LabelledEdges(sources, targets, labels, len(sample.class_names))
         return edges
+
+
+def _edges_into(graph: Neighbourhoods, targets: Integers) -> Neighbourhoods:
+    """The same nodes, of which only these keep their neighbours. It serves no gradient."""
+    (indptr, indices), sizes = graph.by_target, torch.zeros_like(graph.sizes)
+    sizes[targets] = graph.sizes[targets]
+    kept = pad(sizes.cumsum(0), (1, 0))
+    places = (indptr - kept)[:-1].repeat_interleave(sizes) + torch.arange(int(kept[-1]), device=kept.device)
+    return replace(graph, by_target=Rows(kept, indices[places]), whole_sizes=graph.sizes)
 
 
 def _classes_by_size(trial: Trial) -> Integers:

@@ -12,7 +12,7 @@ from gatcore.sources.csbm import Csbm
 from gatcore.sources.source import Size, Source
 from gatcore.specs.section import Count, FieldError, Share
 from gatcore.training.cost import LayerShape, network_cost
-from gatcore.training.settings import FollowsSource
+from gatcore.training.settings import FollowsSource, Training
 
 Width = Annotated[Count, Field(description="Channels in each head of a hidden layer")]
 
@@ -36,6 +36,8 @@ class TrainedModel(FollowsSource, Model):
     projections: ClassVar[int] = 1
     """How many linear maps its layer applies to the input, for the estimates."""
     reads_graph: ClassVar[bool] = False
+    has_linear_form: ClassVar[bool] = False
+    """Whether its layer has a `linear_form` or needs none, for the estimates."""
     is_also_flattened: ClassVar[bool] = False
     """Whether it is tested a second time, with its attention made uniform."""
 
@@ -44,12 +46,24 @@ class TrainedModel(FollowsSource, Model):
         options = self.model_dump(exclude={"type", "name", "init", "R", "training"})
         return {"layer": self.type, **options}
 
+    def check_sampling(self, training: Training) -> None:
+        """Raises `FieldError` where it cannot train on these sampled neighbourhoods."""
+        if self.reads_graph and (listed := len(training.fan_outs(self.depth))) != self.depth:
+            raise FieldError(
+                "neighbours",
+                f"has a length of {listed}, but {self.name} has a depth of {self.depth}. "
+                "List a fan-out for each layer, or give one number for all",
+            )
+        if self.norm == "batch" and training.batch_size == 1:
+            raise FieldError("batch_size", f"must be at least 2, for the batch norm of {self.name}")
+
     def imposed_scores(self, trial: Trial) -> tuple[Floats, Floats] | None:
         """Each node's u and v, if every layer must use Ψ = ⟨u_i, v_j⟩ in place of its own score."""
         return None
 
     def estimate_cost(self, point: Point, size: Size) -> Cost:
         shape = LayerShape(**{name: value for name, value in self if name in LayerShape._fields})
+        shape = shape._replace(has_linear_form=self.has_linear_form)
         return network_cost(shape, self.projections, self.reads_graph, point, size)
 
     def advice_for_failure(self, point: Point) -> str:

@@ -12,20 +12,25 @@ from gatcore.results.rows import Prediction
 from gatcore.runtime import Progress
 from gatcore.sources.contextual import Contextual
 from gatcore.sources.source import Size
-from gatcore.specs.section import Count
+from gatcore.specs.section import Count, FieldError
 from gatcore.training.cost import message_passing_cost
 from gatcore.training.model import CONSTRUCTION_UNITS, AttentionModel, Constructible, GraphModel, TrainedModel
 from gatcore.training.own_model import OwnModel
+from gatcore.training.settings import Training
 
 
 class Mlp(TrainedModel):
     """A perceptron that ignores the graph."""
+
+    has_linear_form = True
 
 
 class TrainedGcn(GraphModel):
     """Graph convolution: weights that depend on the degrees alone."""
 
     normalization: Literal["symmetric", "mean"] = "symmetric"
+
+    has_linear_form = True
 
 
 class Sage(GraphModel):
@@ -35,10 +40,13 @@ class Sage(GraphModel):
     separate_self: ClassVar[bool] = True  # type: ignore[misc]
     self_loops: ClassVar[bool] = False  # type: ignore[misc]
     projections = 2
+    has_linear_form = True
 
 
 class TrainedGat(AttentionModel):
     """Static attention (Veličković et al. 2018)."""
+
+    has_linear_form = True
 
     def predict_metrics(self, point: Point) -> dict[str, Prediction]:
         if self.uniform:
@@ -50,6 +58,7 @@ class Dot(AttentionModel):
     """Scaled dot-product attention."""
 
     projections = 3
+    has_linear_form = True
 
 
 class Lcat(AttentionModel):
@@ -63,6 +72,13 @@ class Lcat(AttentionModel):
         Metric("lambda_2", "Learnt smoothing, λ₂", plotted=False, whole_graph=True),
     )
 
+    def check_sampling(self, training: Training) -> None:
+        raise FieldError(
+            "neighbours",
+            f"does not suit {self.name}: an lcat layer smooths its sources over their own neighbours, which "
+            "a sample lacks. Give it `training: {neighbours: null, batch_size: null}`",
+        )
+
 
 class TrainedGatv2(Constructible):
     """Dynamic attention (Brody, Alon and Yahav 2022)."""
@@ -70,6 +86,7 @@ class TrainedGatv2(Constructible):
     share_weights: bool = False
 
     projections = 2
+    has_linear_form = True
 
     def _conditions(self) -> dict[str, tuple[bool, str]]:
         return super()._conditions() | {

@@ -1,5 +1,7 @@
 """Gives torch a trial's seed and threads, and afterwards gives the caller's own state back."""
 
+import ctypes
+import platform
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,9 @@ import torch
 
 from gatcore import seeds
 from gatcore.model import Trial
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_REUSED_BYTES = 32 << 20
 
 
 @contextmanager
@@ -24,7 +29,7 @@ def seeded_torch(trial: Trial) -> Iterator[None]:
                 torch.cuda.manual_seed(key)
         torch.set_num_threads(trial.runtime.threads)
         try:
-            with _seeded_globals(key):
+            with _seeded_globals(key), _reusing_memory():
                 yield
         finally:
             torch.set_num_threads(threads)
@@ -48,6 +53,22 @@ def set_random_state(state: dict[str, Any], device: str) -> None:
     torch.set_rng_state(torch.tensor(state["cpu"], dtype=torch.uint8))
     if state["cuda"]:
         torch.cuda.set_rng_state(torch.tensor(state["cuda"], dtype=torch.uint8), device)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Keeps what one epoch frees for the next, where glibc would return it to the system in between."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # These are the thresholds that glibc reaches by itself once a large array has been freed.
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BYTES)
 
 
 @contextmanager

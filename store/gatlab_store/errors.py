@@ -44,3 +44,8 @@ class LeaseLost(Exception):
 
 class TooMuchKept(StoreError):
     """A job's kept outputs have turned out larger than their estimate, and than their limit."""
+
+
+class DatasetNotFound(StoreError):
+    def __str__(self) -> str:
+        return f"no dataset is called {self.args[0]!r}"

@@ -17,7 +17,7 @@ from gatcore.results.kept import edge_batches
 from gatlab_api.routes.schemas import Provenance
 from gatlab_api.routes.spec_body import plan_request
 from gatlab_store import queries, schema, tables
-from gatlab_store.data import datasets, tokens
+from gatlab_store.data import dataset_cache, datasets, tokens
 from gatlab_store.errors import IdempotencyKeyReused
 from gatlab_store.queue import jobs, leases
 from gatlab_store.queue.jobs import Idempotency
@@ -59,7 +59,7 @@ def test_every_pinned_release_has_its_databases():
 
 def test_everything_stored_can_be_read(upgraded):
     assert [it.name for it in tokens.find_tokens(upgraded, ["gatlab_" + "0" * 48]).values()] == ["ada"]
-    dataset = datasets.load_dataset(upgraded, datasets.get_dataset(upgraded, "small").digest)
+    dataset = dataset_cache.load_dataset(upgraded, datasets.get_dataset(upgraded, "small").digest)
     assert dataset.facts.nodes == 12
 
     named = jobs_by_name(upgraded)

@@ -29,7 +29,7 @@ from gatcore.results.records import TrialRuns
 from gatcore.runtime import Progress, Runtime
 from gatcore.selfcheck import load_checked
 from gatcore.snapshots import Snapshot
-from gatlab_store.data.datasets import load_dataset
+from gatlab_store.data.dataset_cache import load_dataset
 from gatlab_store.data.results import pack_trials, summarise
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
@@ -139,9 +139,11 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
 
 def _load_training(device: str) -> None:
     """Importing torch and checking its kernels must not count against a trial's time or memory."""
-    from gatcore.kernels.operator import FUSED
+    from gatcore.kernels.operator import BLOCK_END, FUSED
 
     load_checked(FUSED[device.partition(":")[0]], device)
+    if device == "cpu":
+        load_checked(BLOCK_END, device)
 
 
 def _checkpoints(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from gatcore.arrays import Floats, Integers
+from gatcore.arrays import Floats, Integers, empty_floats
 from gatcore.graphs import CsrGraph, Graph, pair_hash
 from gatcore.kernels.cpu.jit import OPTIONS, inlined, kernel
 from gatcore.kernels.cpu.runs import pad
@@ -123,9 +123,9 @@ def _sort_by_class(order: Integers, key: np.uint64, columns: Floats, sources: Ha
 
 def aligned_zeros(rows: int, length: int) -> Floats:
     """Float32 rows that start on cache lines, so that no vector straddles two."""
-    spare = np.zeros(rows * length + LANES, np.float32)
-    skip = -spare.ctypes.data // spare.itemsize % LANES
-    return spare[skip : skip + rows * length].reshape(rows, length)
+    zeros = empty_floats(rows, length)
+    zeros.fill(0)
+    return zeros
 
 
 def gather(sources: Sources, target: int, near: Neighbourhood) -> None:

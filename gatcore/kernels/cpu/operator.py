@@ -1,102 +1,107 @@
-"""The fused attention operator on the processor, with as many threads as torch uses."""
+"""The fused attention operator on the processor, with as many threads as torch uses.
+
+`forward` and `backward` are those of `Fused`. The functions that they call write into the caller's arrays,
+whose rows may be parts of longer rows.
+"""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from gatcore.arrays import Floats, empty_floats
 from gatcore.kernels.cpu import operator_kernels as kernels
-from gatcore.kernels.neighbourhoods import Rows
+from gatcore.kernels.cpu.threaded import blocks, follow_torch_threads, hash_of
+from gatcore.kernels.neighbourhoods import Neighbourhoods, Rows
 from gatcore.kernels.operands import AnyScores, Dropout, Operands, loop_scores, negative_slope, scores_from
 from gatcore.simd.lanes import LANES
 
-_ABSENT = torch.from_numpy(np.empty((0, 0), np.float32))
+READS_OUTPUT = False
+ABSENT = np.empty((0, 0), np.float32)
+
+
+class Vectors(NamedTuple):
+    """Each is shaped (nodes, heads, width). Two of them may be one array, which then gets both gradients."""
+
+    u: Floats
+    v: Floats
+    values: Floats
+
+
+class Scoring(NamedTuple):
+    r: Floats
+    loops: Floats
+    negative_slope: float
+
+
+def attend_into(
+    graph: Neighbourhoods, given: Vectors, scoring: Scoring, dropout: Dropout, output: Floats, adds: bool
+) -> Floats:
+    """Writes the output, or `adds` it to what is there. Returns the softmax's normalisers."""
+    softmax = np.empty((len(output), 3, output.shape[1]), np.float32)
+    inputs = _rows(graph.by_target), (given.u, given.v, *scoring), given.values, hash_of(dropout)
+    kernels.forward(follow_torch_threads(), *inputs, output, adds, softmax)
+    return softmax
+
+
+def differentiate_into(
+    graph: Neighbourhoods,
+    given: Vectors,
+    scoring: Scoring,
+    dropout: Dropout,
+    softmax: Floats,
+    gradient: Floats,
+    found: Vectors,
+) -> tuple[Floats, Floats]:
+    """Writes the vectors' gradients, and returns those of r and of the loops."""
+    (u, v, values), (heads, width) = given, scoring.r.shape
+    r_sums = np.zeros((blocks(max(len(u), len(v))), heads * math.ceil(width / LANES), LANES), np.float32)
+    of_loops, threads, hashing = np.zeros_like(scoring.loops), follow_torch_threads(), hash_of(dropout)
+    # The kernels write u's gradient, then the values', and then v's.
+    adds = found.values is found.u, found.v is found.u or found.v is found.values
+    for rows, of_targets, vectors, messages, own, adding in (
+        (graph.by_target, True, (u, v), (gradient, values), found.u, (False, False)),
+        (graph.by_source, False, (v, u), (values, gradient), found.v, adds),
+    ):
+        results = (found.values, own, *adding, r_sums, of_loops)
+        kernels.backward(
+            threads, _rows(rows), of_targets, (*vectors, *scoring), messages, softmax, hashing, results
+        )
+    of_r = r_sums.sum(0, np.float64).reshape(heads, -1 if heads else 0)[:, :width]
+    return of_r.astype(np.float32), of_loops
 
 
 def forward(operands: Operands) -> tuple[Tensor, Tensor]:
-    graph, scores, values, dropout = operands
-    _follow_torch_threads()
-    output, softmax = _empty((graph.nodes, *values.shape[1:])), _empty((graph.nodes, 3, values.shape[1]))
-    inputs = _rows(graph.by_target), _scoring(scores, *_lay_out(scores)), values.numpy(), _hash(dropout)
-    kernels.forward(_blocks(output), *inputs, output.numpy(), softmax.numpy())
-    return output, softmax
+    graph, _, values, dropout = operands
+    output = empty_floats(graph.nodes, *values.shape[1:])
+    softmax = attend_into(graph, *_arrays(operands), dropout, output, adds=False)
+    return torch.from_numpy(output), torch.from_numpy(softmax)
 
 
 def backward(
     operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
 ) -> tuple[AnyScores, Tensor]:
-    graph, scores, values, dropout = operands
-    _follow_torch_threads()
-    u, v, r, loops = _lay_out(scores)
-    u_gradient, v_gradient, value_gradient = (_empty(tensor.shape) for tensor in (u, v, values))
-    loop_gradient = torch.zeros_like(loops)
-    # One partial sum for each block of rows, so that the order of addition is fixed.
-    r_sums = u.new_zeros(max(_blocks(u), _blocks(v)), len(r), r.shape[1] + LANES)
-    sides = (
-        (graph.by_target, True, (u, v), (output_gradient, values), u_gradient),
-        (graph.by_source, False, (v, u), (values, output_gradient), v_gradient),
+    given, scoring = _arrays(operands)
+    found = Vectors(*(empty_floats(*array.shape) for array in given))
+    saved = operands.dropout, normalisers.numpy(), output_gradient.numpy()
+    others = differentiate_into(operands.graph, given, scoring, *saved, found)
+    parts = (
+        found.u,
+        found.v,
+        *(part for part, of in zip(others, scoring[:2], strict=True) if of is not ABSENT),
     )
-    for rows, of_targets, vectors, messages, gradient in sides:
-        kernels.backward(
-            _blocks(gradient),
-            _rows(rows),
-            of_targets,
-            _scoring(scores, *vectors, r, loops),
-            _arrays(*messages, output),
-            normalisers.numpy(),
-            _hash(dropout),
-            _arrays(gradient, r_sums, value_gradient, loop_gradient),
-        )
-    # Both passes add every edge's term.
-    r_gradient = None if scores.r is None else (r_sums.sum(0)[:, : r.shape[1]] / 2).view_as(scores.r)
-    gradients = u_gradient.view_as(scores.u), v_gradient.view_as(scores.v), r_gradient
-    return scores_from(*gradients, None if loops is _ABSENT else loop_gradient), value_gradient
+    return scores_from(*map(torch.from_numpy, parts)), torch.from_numpy(found.values)
 
 
-def _lay_out(scores: AnyScores) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """GAT's scores have one channel. The kernels take them with the heads in place of the channels."""
-    (u, v, r), loops = scores[:3], loop_scores(scores)
-    if r is not None and r.shape[1] == 1:
-        u, v, r = u.mT, v.mT, r.mT
-    return u, v, _ABSENT if r is None else r, _ABSENT if loops is None else loops
-
-
-def _scoring(scores: AnyScores, own: Tensor, others: Tensor, r: Tensor, loops: Tensor) -> kernels.Scoring:
-    return own.numpy(), others.numpy(), r.numpy(), loops.numpy(), negative_slope(scores)
-
-
-def _follow_torch_threads() -> None:
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    # Starting numba's pool resets the OpenMP thread count, which torch shares.
-    if torch.get_num_threads() != threads:
-        torch.set_num_threads(threads)
-
-
-def _empty(shape: tuple[int, ...]) -> Tensor:
-    """From numpy, which asks for huge pages: first writes to torch's memory cost more than the kernel."""
-    size = math.prod(shape)
-    memory = np.empty(size + LANES, np.float32)
-    # A vector that straddles two cache lines takes two loads.
-    start = -memory.ctypes.data // memory.itemsize % LANES
-    return torch.from_numpy(memory[start : start + size].reshape(shape))
-
-
-def _blocks(u: Tensor) -> int:
-    return math.ceil(len(u) / kernels.BLOCK_ROWS)
-
-
-def _hash(dropout: Dropout) -> kernels.Hash:
-    return dropout.seed, dropout.threshold, dropout.scale
+def _arrays(operands: Operands) -> tuple[Vectors, Scoring]:
+    scores = operands.scores
+    r, loops = (ABSENT if it is None else it.numpy() for it in (scores.r, loop_scores(scores)))
+    vectors = Vectors(scores.u.numpy(), scores.v.numpy(), operands.values.numpy())
+    return vectors, Scoring(r, loops, negative_slope(scores))
 
 
 def _rows(rows: Rows) -> kernels.Rows:
     # Unsigned, so that numba does not test each index for being negative.
     return rows.indptr.numpy(), rows.indices.numpy().view(np.uint32)
-
-
-def _arrays(*tensors: Tensor) -> Any:
-    return tuple(tensor.numpy() for tensor in tensors)

@@ -11,6 +11,7 @@ from gatcore.kernels.cuda.jit import launch
 from gatcore.kernels.neighbourhoods import Rows
 from gatcore.kernels.operands import AnyScores, Operands, loop_scores, negative_slope, scores_from
 
+READS_OUTPUT = True
 TILE_ELEMENTS = 1024
 """Lanes x edges x vector length: eight numbers of each tensor for each of a program's 128 threads."""
 TILE_EDGES = 8

@@ -71,7 +71,7 @@ def kept(dropout: Dropout, sources: Tensor, targets: Tensor, heads: int) -> Tens
     """Which coefficients survive, shaped (edges, heads)."""
     edge_keys = _mix(targets ^ dropout.seed) + sources * SOURCE_STEP
     head_keys = torch.arange(heads, device=sources.device) * HEAD_STEP
-    return _mix((edge_keys[:, None] + head_keys) & _WORD) >> 8 >= dropout.threshold
+    return _mix((edge_keys[..., None] + head_keys) & _WORD) >> 8 >= dropout.threshold
 
 
 def _mix(x: Tensor) -> Tensor:

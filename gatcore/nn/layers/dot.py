@@ -9,6 +9,7 @@ from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import Scores
 from gatcore.nn.features import Ends, Projection, split_ends
 from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, split_sizes
+from gatcore.nn.linear_form import LinearForm, LinearMap, equal_form
 
 
 class DotAttention(GraphLayer):
@@ -30,6 +31,12 @@ class DotAttention(GraphLayer):
             return equal_scores(messages, graph), messages
         u, v, messages = map(self.by_head, (self.query(targets), self.key(sources), self.value(sources)))
         return Scores(u / math.sqrt(self.width), v), messages
+
+    def linear_form(self) -> LinearForm:
+        if self.uniform:
+            return equal_form(self.value.as_map(), self.heads)
+        u = LinearMap(self.query.weight / math.sqrt(self.width))
+        return LinearForm(u, self.key.as_map(), self.value.as_map(), None)
 
 
 LAYER = DotAttention

@@ -4,11 +4,13 @@ from typing import Unpack
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import Scores
 from gatcore.nn.features import Ends
 from gatcore.nn.layer import InFeatures, LayerOptions, equal_scores, glorot
+from gatcore.nn.linear_form import LinearForm, LinearMap, equal_form
 from gatcore.nn.shared_map import SharedMapLayer
 
 
@@ -29,9 +31,20 @@ class GAT(SharedMapLayer):
             return equal_scores(self.by_head(messages), graph), self.by_head(messages)
         # One matrix product for all heads is several times as fast as multiplying and then summing.
         own_head = torch.eye(self.heads, dtype=messages.dtype, device=messages.device)[:, :, None]
-        ends = (self.map_targets(x, messages), self.a_target), (messages, self.a_source)
-        u, v = (self.by_head(mapped @ (own_head * a).flatten(1).T) for mapped, a in ends)
-        return Scores(u, v, u.new_ones(self.heads, 1)), self.by_head(messages)
+        scorers = (own_head * torch.stack([self.a_target, self.a_source])[:, None]).flatten(2)
+        if (targets := self.map_targets(x, messages)) is messages:
+            u, v = linear(messages, scorers.flatten(0, 1)).chunk(2, dim=1)
+        else:
+            u, v = linear(targets, scorers[0]), linear(messages, scorers[1])
+        return Scores(self.by_head(u), self.by_head(v), u.new_ones(self.heads, 1)), self.by_head(messages)
+
+    def linear_form(self) -> LinearForm:
+        values = self.linear.as_map()
+        if self.uniform:
+            return equal_form(values, self.heads)
+        by_head = values.weight.view(self.heads, self.width, -1)
+        u, v = (torch.stack([self.a_target, self.a_source], dim=1) @ by_head).unbind(1)
+        return LinearForm(LinearMap(u), LinearMap(v), values, u.new_ones(self.heads, 1))
 
 
 LAYER = GAT

@@ -8,6 +8,7 @@ from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import AnyScores, Scores
 from gatcore.nn.features import Ends, Projection, split_ends
 from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, glorot, split_sizes
+from gatcore.nn.linear_form import LinearForm, equal_form
 
 
 class GATv2(GraphLayer):
@@ -47,6 +48,12 @@ class GATv2(GraphLayer):
         linear = self.source if self.target is None else self.target
         u = v if targets is sources and self.target is None else self.by_head(linear(targets))
         return Scores(u, v, self.a), v
+
+    def linear_form(self) -> LinearForm | None:
+        v = self.source.as_map()
+        if self.uniform:
+            return equal_form(v, self.heads)
+        return LinearForm(v if self.target is None else self.target.as_map(), v, v, self.a)
 
     def hold_score(self, direction: float, table: Tensor) -> Tensor:
         """Sets each head's first units to `table` · [z_i, z_j], with z = `direction` · Σ x. Returns r."""

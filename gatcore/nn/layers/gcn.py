@@ -9,6 +9,7 @@ from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import Scores
 from gatcore.nn.features import Ends, Projection, split_ends
 from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, split_sizes
+from gatcore.nn.linear_form import LinearForm, equal_form
 
 
 class GCN(GraphLayer):
@@ -47,10 +48,17 @@ class GCN(GraphLayer):
         balance = _balance(graph, uniform)[:, None]
         return uniform * balance[targets] / balance[sources] if self.symmetric else uniform
 
+    def linear_form(self) -> LinearForm:
+        return equal_form(self.linear.as_map(), self.heads)
+
+    def balance(self, graph: Neighbourhoods) -> Tensor | None:
+        return _balance(graph, self.linear.weight)[:, None] if self.symmetric else None
+
 
 def _balance(graph: Neighbourhoods, like: Tensor) -> Tensor:
     """The b for which the symmetric weights are b_i / (|N_i| b_j)."""
-    sizes = graph.sizes.clamp(min=1).to(torch.promote_types(like.dtype, torch.float32))
+    whole = graph.sizes if graph.whole_sizes is None else graph.whole_sizes
+    sizes = whole.clamp(min=1).to(torch.promote_types(like.dtype, torch.float32))
     return sizes.sqrt().to(like.dtype)
 
 

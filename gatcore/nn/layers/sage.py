@@ -8,6 +8,7 @@ from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import Scores
 from gatcore.nn.features import Ends, Projection, split_ends
 from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, split_sizes
+from gatcore.nn.linear_form import LinearForm, equal_form
 
 
 class SAGE(GraphLayer):
@@ -27,6 +28,9 @@ class SAGE(GraphLayer):
     def project(self, x: Ends, graph: Neighbourhoods) -> tuple[Scores, Tensor]:
         messages = self.by_head(self.linear(split_ends(x)[0]))
         return equal_scores(messages, graph), messages
+
+    def linear_form(self) -> LinearForm:
+        return equal_form(self.linear.as_map(), self.heads)
 
 
 LAYER = SAGE

@@ -1,31 +1,25 @@
 """Datasets. A name never changes its content, and names with equal content share one copy."""
 
-import io
 import mmap
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Table, delete, exists, func, select
 
-from gatcore.datasets import storage
 from gatcore.datasets.catalogue import replacement_warning
-from gatcore.datasets.dataset import Dataset, DatasetFacts
+from gatcore.datasets.dataset import DatasetFacts
 from gatcore.datasets.report import Report, counted, shown
-from gatlab_store.data.chunks import read_chunks, write_chunks
+from gatlab_store.data.chunks import write_chunks
+from gatlab_store.data.dataset_cache import forget
 from gatlab_store.database import Database, upsert
 from gatlab_store.disk import require_room, using_reserve
+from gatlab_store.errors import DatasetNotFound as DatasetNotFound
 from gatlab_store.errors import StoreError
 from gatlab_store.tables import dataset_chunks, datasets, job_datasets, jobs
 
 _NAMED_JOBS = 20
-
-
-class DatasetNotFound(StoreError):
-    def __str__(self) -> str:
-        return f"no dataset is called {self.args[0]!r}"
 
 
 class DatasetConflict(StoreError):
@@ -109,16 +103,7 @@ def delete_dataset(database: Database, record: DatasetRecord) -> None:
             raise DatasetConflict(f"the dataset {record.name!r} is used by {users}. Delete those first")
         if not _has_digest(connection, datasets, record.digest):
             connection.execute(delete(dataset_chunks).filter_by(digest=record.digest))
-
-
-@lru_cache(maxsize=2)
-def load_dataset(database: Database, digest: str) -> Dataset:
-    """For workers. A digest's content never changes, so what is cached is never stale."""
-    with database.read() as connection:
-        data = read_chunks(connection, dataset_chunks, digest=digest)
-    if not data:
-        raise DatasetNotFound(digest)
-    return storage.load(io.BytesIO(data))
+            forget(database.settings.home, record.digest)
 
 
 def _jobs_using(connection: Connection, record: DatasetRecord) -> str:

@@ -97,7 +97,7 @@ def assert_close(found, expected):
 @pytest.mark.parametrize("kind", LAYERS)
 @pytest.mark.parametrize("way", WAYS)
 def test_derivatives_in_a_projections_weight(way, kind, stored, monkeypatch):
-    monkeypatch.setattr("gatcore.nn.layer.draw_seed", lambda: 5)
+    monkeypatch.setattr("gatcore.nn.features.draw_seed", lambda: 5)
     torch.manual_seed(0)
     layer, x = LAYERS[kind](), torch.randn(NODES, FEATURES).relu()
     exact = deepcopy(layer).double()

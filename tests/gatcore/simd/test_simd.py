@@ -8,14 +8,14 @@ from numba import njit
 
 from gatcore.simd import caching, lanes
 from gatcore.simd.instructions import floats, instruction, mask
-from gatcore.simd.lanes import LANES, exp, from_bits, load, store
+from gatcore.simd.lanes import LANES, exp, first, from_bits, load_where, store_first
 
 
 @njit
 def exponentials(x):
     result = np.empty_like(x)
     for at in range(0, len(x), LANES):
-        store(result, (at,), exp(load(x, (at,))))
+        store_first(result, (at,), exp(load_where(x, (at,), first(len(x) - at))), len(x) - at)
     return result
 
 
@@ -36,7 +36,9 @@ def test_compress_packs_every_choice_of_lanes(compress):
     @njit
     def compress_each(x, choices, packed):
         for row, bits in enumerate(choices):
-            store(packed, (row, 0), compress(load(x, (0,)), from_bits(bits)))
+            store_first(
+                packed, (row, 0), compress(load_where(x, (0,), first(len(x))), from_bits(bits)), LANES
+            )
 
     x, choices = np.arange(1, LANES + 1, dtype=np.float32), np.arange(1 << LANES, dtype=np.uint16)
     packed = np.empty((len(choices), LANES), np.float32)

@@ -9,8 +9,9 @@ import torch
 from gatcore.experiments.plan import make_plan
 from gatcore.experiments.trials import draw_trials
 from gatcore.runtime import Runtime, ignore_progress
+from gatcore.training.batches import edge_index
 from gatcore.training.probes import feature_edge_auc
-from gatcore.training.runner import build_network, training_data
+from gatcore.training.runner import build_network
 
 
 def first_trial(**data):
@@ -37,7 +38,7 @@ def test_the_ceiling_scores_edges_by_their_labels():
     trial, models = first_trial(n=60, classes=3)
     labels, model = trial.sample.labels, models["ceiling"].model_copy(update={"t": -1.0})
     labels[np.flatnonzero(trial.sample.split.test)] = -1
-    x, graph, _ = training_data(model, trial, trial.point.settings).evaluated
+    x, graph = torch.tensor(trial.sample.features), edge_index(trial.sample.stored_graph)
     with torch.no_grad():
         sources, targets, gamma = (
             it.numpy() for it in build_network(model, trial).layers[0].coefficients(x, graph)
@@ -48,7 +49,7 @@ def test_the_ceiling_scores_edges_by_their_labels():
 
 
 def test_flattening_changes_attention_and_leaves_the_uniform_control_alone():
-    trial, models = first_trial(n=60)
+    trial, models = first_trial(n=60, p=0.3, kappa=2)
     uniform, attending = (models[name].answer_trial(trial, ignore_progress) for name in ("uniform", "gatv2"))
     np.testing.assert_array_equal(uniform.flattened, uniform.scores)
     assert np.abs(attending.flattened - attending.scores).max() > 0.01

@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 
 from gatcore.datasets import storage
 from gatlab_store.data import chunks
+from gatlab_store.data.dataset_cache import load_dataset
 from gatlab_store.data.datasets import (
     Content,
     DatasetConflict,
@@ -13,7 +14,6 @@ from gatlab_store.data.datasets import (
     delete_dataset,
     get_dataset,
     list_datasets,
-    load_dataset,
 )
 from gatlab_store.tables import dataset_chunks
 from tests.support.datasets import Importer, digest
