@@ -6,6 +6,7 @@ python -m benchmarks.sampling [cora] [tolokers] [products]
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,6 @@ import psutil
 
 import gatcore
 from benchmarks.harness import format_bytes, format_seconds, in_fresh_process, print_table, timed
-from tests.support.cluster import wait_for
 from tests.support.service import Service
 
 TRIALS = 5
@@ -36,7 +36,7 @@ NODES, EDGES, FEATURES, CLASSES = 2_449_029, 61_859_140, 100, 47
 TRAINING_NODES, VALIDATION_NODES = 196_615, 39_323
 LARGE_MODELS = {
     "`gat`, 3 layers of 4 x 16": {"type": "gat", "heads": 4, "width": 16},
-    "`gatv2`, 3 layers of 4 x 32": {"type": "gatv2", "heads": 4, "width": 32},
+    "`gatv2`, 3 layers of 4 x 48": {"type": "gatv2", "heads": 4, "width": 48},
 }
 
 
@@ -70,7 +70,7 @@ def _watched(service: Service, work: Callable[[], object]) -> list[str]:
     server, sizes, done = psutil.Process(service.popen.pid), [0], threading.Event()
 
     def watch() -> None:
-        while not done.wait(0.1):
+        while not done.wait(0.25):
             with suppress(psutil.NoSuchProcess):
                 sizes.append(sum(it.memory_full_info().pss for it in (server, *server.children(True))))
 
@@ -85,7 +85,10 @@ def _watched(service: Service, work: Callable[[], object]) -> list[str]:
 
 def _large_rows(folder: Path) -> Iterator[list[str]]:
     in_fresh_process(write_large_graph, path := folder / "products.npz")
-    with Service(folder / "home", max_upload_bytes=4 << 30) as service, path.open("rb") as file:
+    with (
+        Service(folder / "home", "--threads", 2, max_upload_bytes=4 << 30) as service,
+        path.open("rb") as file,
+    ):
 
         def upload() -> None:
             form = {"data": {"name": "products"}, "files": {"file": file}}
@@ -96,13 +99,18 @@ def _large_rows(folder: Path) -> Iterator[list[str]]:
             yield [name, *_train(service, model)]
 
 
+def _wait(service: Service, job: str) -> None:
+    while not service.job(job)["finished_at"]:
+        time.sleep(1)
+
+
 def _train(service: Service, model: dict[str, Any]) -> list[str]:
     data = {"source": "dataset", "name": "products", "scaling": "columns"}
     spec = {"kind": "train", "recipe": "residual", "data": data, "models": [model], "trials": 1}
     spec["training"] = {"neighbours": [10, 5, 5], "epochs": 1}
     estimate = service.http.post("/experiments/validate", json=spec).raise_for_status().json()
     job = service.submit(spec)
-    measured = _watched(service, lambda: wait_for(lambda: service.job(job)["finished_at"], "the job", 3600))
+    measured = _watched(service, lambda: _wait(service, job))
     assert service.job(job)["status"] == "succeeded", service.job(job)["error"]
     accuracy = service.rows(job)[0]["metrics"]["test_accuracy"]["mean"]
     estimates = (

@@ -6,7 +6,7 @@ from gatcore.majority import Majority
 from gatcore.model import Model, Point
 from gatcore.results.rows import Statistic
 from gatcore.results.tally import State
-from gatcore.training.cost import MOST_INSPECTED_EDGES
+from gatcore.training.cost import SAMPLE_OF_EDGES
 
 _FOR_IMBALANCE = ("test_roc_auc", "test_balanced_accuracy")
 
@@ -46,5 +46,5 @@ def symptom_notes(
     if counts.get("partly_inspected"):
         yield (
             "The graph is large, so the summaries of attention cover all the edges into a random sample of "
-            f"its nodes: about {MOST_INSPECTED_EDGES:,} edges in each trial. The accuracies cover every node."
+            f"its nodes: about {SAMPLE_OF_EDGES:,} edges in each trial. The accuracies cover every node."
         )

@@ -116,13 +116,16 @@ class Projection(nn.Linear):
         return LinearMap(self.weight, self.bias)
 
     def forward(self, x: Features) -> Tensor:
-        if isinstance(x, Tensor) and x.layout == torch.strided:
-            return super().forward(x)
-        if x.shape[1] != self.in_features:
-            raise ValueError(f"the layer takes {self.in_features} features, not {x.shape[1]}")
-        weight = self.weight.T
-        product = x @ weight if isinstance(x, Tensor) else _sparse_product(x, weight)
-        return product if self.bias is None else product + self.bias
+        return apply_map(x, self.weight, self.bias)
+
+
+def apply_map(x: Features, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if isinstance(x, Tensor) and x.layout == torch.strided:
+        return functional.linear(x, weight, bias)
+    if x.shape[1] != weight.shape[1]:
+        raise ValueError(f"the layer takes {weight.shape[1]} features, not {x.shape[1]}")
+    product = x @ weight.T if isinstance(x, Tensor) else _sparse_product(x, weight.T)
+    return product if bias is None else product + bias
 
 
 def _multiply(rows: Rows, values: Tensor, dense: Tensor) -> Tensor:

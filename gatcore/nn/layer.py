@@ -171,7 +171,7 @@ class GraphLayer(Resettable, ABC):
         nodes, graph = self._read(x, edge_index, size)
         by_head = self.aggregate(nodes.x, graph)
         total = by_head.flatten(1) if self.concat or self.heads == 1 else by_head.mean(1)
-        output = nodes.unstack(self._add_own_terms(total, nodes.x))
+        output = nodes.unstack(self.add_own_terms(total, nodes.x))
         if not return_attention_weights:
             return output
         coefficients = self._coefficients(nodes, graph)
@@ -246,7 +246,7 @@ class GraphLayer(Resettable, ABC):
         scores, messages = self.project(x, graph)
         return equal_scores(messages, graph) if self.uniform else self.imposed or scores, messages
 
-    def _add_own_terms(self, total: Tensor, x: Ends) -> Tensor:
+    def add_own_terms(self, total: Tensor, x: Ends) -> Tensor:
         output, targets = total, split_ends(x)[1]
         if self.separate_self:
             output = output + self.own(targets)

@@ -33,10 +33,13 @@ from gatcore.simd.instructions import LANES as LANES
 define_operator([operator.add, operator.iadd], floats, floats, ir.IRBuilder.fadd)
 define_operator([operator.sub], floats, floats, ir.IRBuilder.fsub)
 define_operator([operator.mul], floats, floats, ir.IRBuilder.fmul)
+define_operator([operator.truediv], floats, floats, ir.IRBuilder.fdiv)
 define_operator([operator.gt], floats, mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 define_operator([operator.lt], floats, mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 define_operator([operator.add], words, words, ir.IRBuilder.add)
 define_operator([operator.mul], words, words, ir.IRBuilder.mul)
+define_operator([operator.sub], words, words, ir.IRBuilder.sub)
+define_operator([operator.and_], words, words, ir.IRBuilder.and_)
 define_operator([operator.xor], words, words, ir.IRBuilder.xor)
 define_operator([operator.rshift], words, words, ir.IRBuilder.lshr)
 define_operator([operator.lt], words, mask, lambda builder, a, b: builder.icmp_unsigned("<", a, b))
@@ -150,6 +153,11 @@ def splat_word(builder: Any, scalar: Any) -> Any:
     return scalar
 
 
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    return words(), lambda *_: WORDS(list(range(LANES)))
+
+
 first = instruction(mask, types.intp)(_first)
 """Chooses the first so many lanes."""
 
@@ -169,12 +177,46 @@ def count(builder: Any, chosen: Any) -> Any:
     return builder.ctpop(builder.zext(builder.bitcast(chosen, BITS), ir.IntType(64)))
 
 
-@instruction(floats, floats, mask)
-def compress(builder: Any, x: Any, chosen: Any) -> Any:
-    """The chosen lanes, moved to the front; zeros follow."""
-    # For ARM's SVE, LLVM 22.1 packs each register and then clears the lanes that were not chosen before.
-    on_x86 = builder.module.triple.startswith("x86_64")
-    return (_compress_by_llvm if on_x86 else _compress_by_lane)(builder, x, chosen)
+@instruction(floats, words)
+def to_floats(builder: Any, x: Any) -> Any:
+    """For words below 2³¹."""
+    return builder.sitofp(x, FLOATS)
+
+
+@intrinsic
+def store_compressed(typing: Any, array: Any, index: Any, value: Any, bits: Any) -> Any:
+    """Writes the lanes whose bits are set side by side, and counts them. It may write a whole vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, (x, bits) = _locate(context, builder, signature, arguments), arguments[2:]
+        features = context.codegen().magic_tuple()[2].split(",")
+        if "+avx2" in features and "+avx512f" not in features:
+            _store_by_table(context, builder, address, x, bits)
+        else:
+            # For ARM's SVE, LLVM 22.1 packs each register and then clears the lanes not chosen before.
+            on_x86 = builder.module.triple.startswith("x86_64")
+            compress = _compress_by_llvm if on_x86 else _compress_by_lane
+            builder.store(compress(builder, x, builder.bitcast(bits, MASK)), address, align=4)
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(array, index, value, types.uint16), emit
+
+
+def _store_by_table(context: Any, builder: Any, address: Any, x: Any, bits: Any) -> None:
+    """AVX2 cannot compress, but it can put eight lanes in any order, which a table gives for each byte."""
+    half = ir.VectorType(FLOATS.element, 8)
+    orders = bytes(lane for byte in range(256) for lane in sorted(range(8), key=lambda it: ~byte >> it & 1))
+    table = builder.bitcast(
+        context.insert_const_bytes(builder.module, orders), ir.VectorType(ir.IntType(8), 8).as_pointer()
+    )
+    place = builder.bitcast(address, FLOATS.element.as_pointer())
+    for start in (0, 8):
+        byte = builder.and_(builder.lshr(builder.zext(bits, INT), INT(start)), INT(255))
+        order = builder.zext(builder.load(builder.gep(table, [byte]), align=1), ir.VectorType(INT, 8))
+        lanes = builder.shuffle_vector(x, x, order.type(list(range(start, start + 8))))
+        packed = call(builder, "llvm.x86.avx2.permps", half, lanes, order)
+        builder.store(packed, builder.bitcast(place, half.as_pointer()), align=4)
+        place = builder.gep(place, [builder.ctpop(byte)])
 
 
 def _compress_by_llvm(builder: Any, x: Any, chosen: Any) -> Any:
@@ -265,3 +307,18 @@ def exp(builder: Any, x: Any) -> Any:
     power = builder.bitcast(builder.shl(builder.bitcast(rounded, WORDS), WORDS(23)), FLOATS)
     negligible = builder.fcmp_ordered("<", x, FLOATS(_NEGLIGIBLE))
     return builder.select(negligible, FLOATS(None), builder.fmul(series, power))
+
+
+@instruction(floats, floats)
+def log(builder: Any, x: Any) -> Any:
+    """For positive x, as k log 2 + 2 atanh((m − 1) / (m + 1)), with x = 2^k · m and √½ ≤ m < √2."""
+    bits = builder.bitcast(x, WORDS)
+    power = builder.ashr(builder.sub(bits, WORDS(0x3F3504F3)), WORDS(23))
+    m = builder.bitcast(builder.sub(bits, builder.shl(power, WORDS(23))), FLOATS)
+    ratio = builder.fdiv(builder.fsub(m, FLOATS(1.0)), builder.fadd(m, FLOATS(1.0)))
+    series, square = FLOATS(2 / 9), builder.fmul(ratio, ratio)
+    for divisor in (7, 5, 3, 1):
+        series = _multiply_add(builder, series, square, FLOATS(2 / divisor))
+    return _multiply_add(
+        builder, builder.sitofp(power, FLOATS), FLOATS(math.log(2)), builder.fmul(series, ratio)
+    )

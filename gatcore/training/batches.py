@@ -1,7 +1,7 @@
 """A sample as tensors on a device."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,12 +9,15 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gatcore.arrays import CACHE_LINE, Integers, Mask
 from gatcore.graphs import CsrGraph
+from gatcore.graphs.neighbour_sampling import Subgraph
 from gatcore.kernels.neighbourhoods import Rows
 from gatcore.nn import Neighbourhoods, SparseFeatures
 from gatcore.nn.features import Features
+from gatcore.nn.in_parts import FeatureRows
 from gatcore.nn.network import Hop
 from gatcore.sources.sample import Sample
 
@@ -33,8 +36,8 @@ class Batch(NamedTuple):
 class WholeGraph(NamedTuple):
     """The sample that a network is scored on."""
 
-    features: Callable[[], Features]
-    """May make them anew for each call, so that they take no memory in between."""
+    features: Features | FeatureRows
+    """Sampled training asks for some rows at a time, so that it holds no copy of them all."""
     graph: Neighbourhoods
     training: Targets
     validation: Targets
@@ -71,6 +74,18 @@ class Loader:
             matrix = matrix + sparse.eye_array(*shape, dtype=bool, format="csr")
         by_source = matrix.tocsc() if for_gradients else sparse.csc_array(shape, dtype=bool)
         return Neighbourhoods(self._rows(matrix), self._rows(by_source), self.self_loops)
+
+    def subgraph(self, drawn: Subgraph, hop: int, whole: Neighbourhoods, is_square: bool) -> Neighbourhoods:
+        """The edges into the nodes within so many hops. If it is square, the other nodes' rows are empty."""
+        targets, sources = drawn.reached[hop : hop + 2]
+        graph = self.graph(drawn.rows(targets), sources)
+        if is_square:
+            indptr, indices = graph.by_target
+            graph = replace(
+                graph, by_target=Rows(pad(indptr, (0, sources - targets), value=len(indices)), indices)
+            )
+        nodes, starts = torch.from_numpy(drawn.nodes[:sources]).to(self.device), whole.by_target.indptr
+        return replace(graph, whole_sizes=starts[nodes + 1] - starts[nodes])
 
     def targets(self, labels: Integers, chosen: Mask) -> Targets:
         parts = (np.flatnonzero(chosen), labels[chosen])

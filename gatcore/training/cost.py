@@ -14,6 +14,7 @@ from gatcore.training.settings import Training
 
 MOST_INSPECTED_EDGES = 2_000_000
 """Past so many, sampled training summarises the attention of only some nodes."""
+SAMPLE_OF_EDGES = 500_000
 
 # Seconds on one thread of an AMD EPYC with AVX-512, fitted to the specs of `benchmarks.training`.
 _DRAWING_PER_EDGE = 2e-7
@@ -61,8 +62,10 @@ _VECTORS_PER_STAGE = 8
 """Biases, attention vectors, and a norm's weights and statistics."""
 _FLOATS_PER_CHANNEL = 5
 _FLOATS_PER_CHANNEL_AND_PROJECTION = 2
-_FLOATS_PER_EVALUATED_CHANNEL = 4.1
-"""In the one layer that an evaluation holds at a time. A third projection adds one."""
+_FLOATS_PER_EVALUATED_CHANNEL = 6
+_FLOATS_PER_CHANNEL_IN_PARTS = 2
+"""In the one layer that an evaluation holds at a time, without and with a linear form. `dot` needs one more."""
+_BYTES_OF_PARTS = 3e8
 _FLOATS_PER_HEAD = 8
 _FLOATS_PER_SMOOTHED_SCORE = 32
 _FLOATS_PER_HEAD_AND_CHANNEL = 4
@@ -248,9 +251,11 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
     whole = _step(shape, stages, [_Work(size.nodes, size.nodes, edges)] * shape.depth, size, is_fused)
     weights = whole.weights + size.features * (data.input_embedding or 0)
     widest = max(it.heads * (it.width + shape.score_width) for it in stages)
-    evaluated_floats = size.nodes * (
-        widest * (_FLOATS_PER_EVALUATED_CHANNEL + (projections > 2)) + 2 * size.classes
+    in_parts = training.neighbours is not None and shape.has_linear_form
+    per_channel = (_FLOATS_PER_CHANNEL_IN_PARTS if in_parts else _FLOATS_PER_EVALUATED_CHANNEL) + (
+        projections > 2
     )
+    evaluated_floats = size.nodes * (widest * per_channel + size.classes)
     inspected, on_host, extra_bytes, advice = edges, 0.0, 0.0, ""
     if training.neighbours is None:
         # In units of the whole sample, which is what a source without batches trains on.
@@ -276,9 +281,12 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
         )
         on_host = works[0].edges * _SAMPLING_PER_EDGE + drawn_values * _SAMPLING_PER_FEATURE_VALUE
         step_seconds, floats = sampled.seconds, max(sampled.floats + 2 * drawn_values, evaluated_floats)
-        extra_bytes = _BYTES_PER_EDGE_OR_NODE * works[0].edges
+        extra_bytes = _BYTES_PER_EDGE_OR_NODE * works[0].edges + min(
+            _BYTES_OF_PARTS, 4 * _BYTES_PER_FLOAT * evaluated_floats
+        )
+        extra_bytes += 0 if in_parts else _BYTES_PER_FLOAT * size.feature_values
         if "edges" not in point.keep:
-            inspected = min(edges, MOST_INSPECTED_EDGES)
+            inspected = edges if edges <= MOST_INSPECTED_EDGES else SAMPLE_OF_EDGES
             extra_bytes += _BYTES_PER_EDGE_OR_NODE * inspected
         advice = "Lower the width, training.batch_size or the fan-outs of training.neighbours"
 

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import count, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from gatcore.graphs import CsrGraph
 from gatcore.graphs.neighbour_sampling import Subgraph, sample_subgraph
 from gatcore.model import Trial
 from gatcore.nn import Network
@@ -35,14 +33,14 @@ def training_data(model: TrainedModel, network: Network, trial: Trial, training:
     trained, validation = (loader.targets(sample.labels, part) for part in sample.split[:2])
     if is_sampled:
         whole = WholeGraph(
-            lambda: loader.features(sample.feature_rows(slice(None))), graph, trained, validation
+            lambda rows: loader.features(sample.feature_rows(rows)), graph, trained, validation
         )
-        fan_outs = training.fan_outs(model.depth) if model.reads_graph else []
+        fan_outs = training.fan_outs(model.depth) if model.reads_graph else [0] * model.depth
         sampler = _Sampler(trial, loader, whole, network, fan_outs, training.targets_per_step)
         return TrainingData(sampler.batches, sampler.steps, whole)
 
     x, steps, size = loader.features(sample.features), source.steps_per_epoch, training.batch_size
-    whole = WholeGraph(lambda: x, graph, trained, validation)
+    whole = WholeGraph(x, graph, trained, validation)
     if steps is None or size is None:
         return TrainingData(lambda done: repeat(Batch(x, graph, trained)), 1, whole, is_full_batch=True)
     # A source's batches come from a generator, which can only be run up to an epoch.
@@ -63,7 +61,7 @@ class _Sampler:
         size: int,
     ) -> None:
         self._trial, self._loader, self._network, self._fan_outs = trial, loader, network, fan_outs
-        self._trained, self._sizes = np.flatnonzero(trial.sample.split.train), whole.graph.sizes
+        self._trained, self._whole = np.flatnonzero(trial.sample.split.train), whole.graph
         # The steps share the nodes evenly. Batch norm could not take one that was left with a single node.
         self.steps = max(min(math.ceil(len(self._trained) / size), len(self._trained) // min(size, 2)), 1)
 
@@ -84,11 +82,7 @@ class _Sampler:
 
     def _hop(self, drawn: Subgraph, layers_left: int) -> Hop:
         """A layer need only compute the nodes within as many hops of the targets as layers follow it."""
-        targets, sources = (
-            drawn.reached[layers_left : layers_left + 2] if self._fan_outs else drawn.reached * 2
+        graph = self._loader.subgraph(
+            drawn, layers_left, self._whole, is_square=not self._network.takes_bipartite
         )
-        rows = drawn.rows(targets if self._fan_outs else 0)
-        height = targets if self._network.takes_bipartite else sources
-        square = CsrGraph(np.pad(rows.indptr, (0, height - rows.nodes), mode="edge"), rows.indices)
-        whole_sizes = self._sizes[torch.from_numpy(drawn.nodes[:sources]).to(self._sizes.device)]
-        return Hop(replace(self._loader.graph(square, sources), whole_sizes=whole_sizes), targets)
+        return Hop(graph, drawn.reached[layers_left])

@@ -19,6 +19,7 @@ from gatcore.training.history import EpochScore, History
 from gatcore.training.passes import AutogradPasses, Passes
 from gatcore.training.residual_passes import ResidualPasses, suits
 from gatcore.training.settings import Training
+from gatcore.training.torch_state import return_freed_memory
 
 
 class Trainer:
@@ -39,6 +40,9 @@ class Trainer:
         self.optimiser.step()
 
     def evaluate(self, epoch: int) -> EpochScore:
+        if callable(self._whole.features):
+            # What the sampled steps have freed would otherwise lie idle beside the whole graph's arrays.
+            return_freed_memory()
         logits, whole = self._passes.logits(), self._whole
         return EpochScore(
             epoch,

@@ -1,18 +1,17 @@
 """Turns a trained network's attention into head records, metrics and kept coefficients."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
-import torch
 from torch import Tensor, no_grad
-from torch.nn.functional import pad
 
 from gatcore.arrays import Floats, Integers
-from gatcore.kernels.neighbourhoods import Rows
+from gatcore.graphs.neighbour_sampling import sample_subgraph
 from gatcore.kernels.reference.operator import pair_scores
 from gatcore.model import Trial
-from gatcore.nn import GraphLayer, Neighbourhoods, Network
+from gatcore.nn import GraphLayer, Network
 from gatcore.nn.features import Features
+from gatcore.nn.in_parts import layer_inputs_in_parts
 from gatcore.nn.layer import Coefficients
 from gatcore.nn.own import OwnLayer
 from gatcore.results.attention import attention_metrics, average_metrics
@@ -21,28 +20,35 @@ from gatcore.results.kept import pack_edges
 from gatcore.results.records import HeadRecord, Metrics
 from gatcore.sources.csbm import Csbm
 from gatcore.training.attention import LabelledEdges
+from gatcore.training.batches import Loader, WholeGraph
 from gatcore.training.construction import edge_calls
-from gatcore.training.cost import MOST_INSPECTED_EDGES
+from gatcore.training.cost import MOST_INSPECTED_EDGES, SAMPLE_OF_EDGES
 
 
 class Inspection:
     """Of one network, in evaluation mode."""
 
-    def __init__(
-        self, graph: Neighbourhoods, trial: Trial, depth: int, calls_edges: bool, may_sample: bool
-    ) -> None:
+    def __init__(self, whole: WholeGraph, trial: Trial, depth: int, calls_edges: bool) -> None:
         """`calls_edges` says whether the network's one score can be read as the construction's is."""
         self.heads: list[HeadRecord] = []
-        self._whole, self._trial, self._depth, self._calls_edges = graph, trial, depth, calls_edges
-        self._graph, share = graph, MOST_INSPECTED_EDGES / max(len(graph.by_target.indices), 1)
+        self._whole, self._trial, self._depth, self._calls_edges = whole, trial, depth, calls_edges
+        self._graph, self._nodes = whole.graph, np.arange(whole.graph.nodes)
         self.sampled_targets: int | None = None
         """How many nodes' edges are summarised, unless all are."""
-        if may_sample and share < 1 and "edges" not in trial.point.keep:
-            chosen = np.flatnonzero(trial.generator("inspected nodes").random(graph.nodes) < share)
-            self._graph, self.sampled_targets = _edges_into(graph, chosen), len(chosen)
+        edges = len(whole.graph.by_target.indices)
+        if callable(whole.features) and edges > MOST_INSPECTED_EDGES and "edges" not in trial.point.keep:
+            self._keep_to_a_sample(SAMPLE_OF_EDGES / edges)
         self._head_metrics: list[Metrics] = []
         self._kept: dict[tuple[int, int], tuple[LabelledEdges, Floats]] = {}
         self._latest_edges: LabelledEdges | None = None
+
+    def _keep_to_a_sample(self, share: float) -> None:
+        """The chosen nodes keep all their neighbours, so their coefficients are exact."""
+        trial, whole, generator = self._trial, self._whole.graph, self._trial.generator("inspected nodes")
+        chosen = np.sort(generator.choice(whole.nodes, math.ceil(share * whole.nodes), replace=False))
+        drawn = sample_subgraph(trial.sample.stored_graph, chosen, [-1], generator)
+        graph = Loader(trial.runtime.device, whole.self_loops).subgraph(drawn, 0, whole, is_square=True)
+        self._graph, self._nodes, self.sampled_targets = graph, drawn.nodes, len(chosen)
 
     @property
     def metrics(self) -> Metrics:
@@ -64,12 +70,16 @@ class Inspection:
         return pack_edges(sources, targets, gammas, self._trial.sample.node_ids)
 
     @no_grad()
-    def add_network(self, network: Network, x: Features) -> None:
+    def add_network(self, network: Network) -> None:
         if self.sampled_targets and isinstance(network.layers[0], OwnLayer):
             # Its coefficients may depend on the edges that are left out.
             return
-        inputs = network.layer_inputs(x, self._whole)
-        del x
+        x, graph = self._whole.features, self._whole.graph
+        inputs = (
+            layer_inputs_in_parts(network, x, graph, self._nodes)
+            if callable(x)
+            else network.layer_inputs(x, graph)
+        )
         for index, (layer, given) in enumerate(zip(network.layers, inputs, strict=True)):
             if isinstance(layer, GraphLayer):
                 self._add_graph_layer(index, layer, given)
@@ -124,18 +134,9 @@ class Inspection:
         sources, targets = found.sources.cpu().numpy(), found.targets.cpu().numpy()
         edges, sample = self._latest_edges, self._trial.sample
         if not (edges and np.array_equal(edges.sources, sources) and np.array_equal(edges.targets, targets)):
-            labels = self._trial.point.data.attention_groups(sample)
+            labels = self._trial.point.data.attention_groups(sample)[self._nodes]
             edges = self._latest_edges = LabelledEdges(sources, targets, labels, len(sample.class_names))
         return edges
-
-
-def _edges_into(graph: Neighbourhoods, targets: Integers) -> Neighbourhoods:
-    """The same nodes, of which only these keep their neighbours. It serves no gradient."""
-    (indptr, indices), sizes = graph.by_target, torch.zeros_like(graph.sizes)
-    sizes[targets] = graph.sizes[targets]
-    kept = pad(sizes.cumsum(0), (1, 0))
-    places = (indptr - kept)[:-1].repeat_interleave(sizes) + torch.arange(int(kept[-1]), device=kept.device)
-    return replace(graph, by_target=Rows(kept, indices[places]), whole_sizes=graph.sizes)
 
 
 def _classes_by_size(trial: Trial) -> Integers:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from gatcore.nn import Network
+from gatcore.nn.in_parts import logits_in_parts
 from gatcore.training.batches import Batch, WholeGraph
 
 
@@ -35,10 +36,10 @@ class AutogradPasses:
 
 @torch.no_grad()
 def whole_logits(network: Network, whole: WholeGraph) -> Tensor:
-    """Exact, and layer by layer: each layer's input is freed once the next has been computed."""
     set_mode(network, training=False)
-    # Calling the module itself would hold on to the features until the end.
-    return network.forward(whole.features(), whole.graph)
+    x, graph = whole.features, whole.graph
+    logits: Tensor = logits_in_parts(network, x, graph) if callable(x) else network(x, graph)
+    return logits
 
 
 def set_mode(module: nn.Module, training: bool) -> None:

@@ -23,7 +23,7 @@ from gatcore.kernels.operator import BLOCK_END, FUSED
 from gatcore.nn import GraphLayer, Network, SparseFeatures
 from gatcore.nn.block_end import describe_norm, track_moments
 from gatcore.nn.blocks import ResidualBlock
-from gatcore.nn.features import draw_dropout
+from gatcore.nn.features import Features, draw_dropout
 from gatcore.nn.layers.mlp import GraphFree
 from gatcore.nn.linear_form import LinearForm, LinearMap
 from gatcore.selfcheck import current_usage, load_checked
@@ -98,7 +98,7 @@ class _Attended(NamedTuple):
 
 class ResidualPasses:
     def __init__(self, network: Network, whole: WholeGraph, class_weights: Tensor | None) -> None:
-        self._network, self._x, self._graph = network, whole.features(), whole.graph
+        self._network, self._x, self._graph = network, cast(Features, whole.features), whole.graph
         self._layers, self._blocks = (
             list[Any](network.layers),
             cast(list[ResidualBlock], list(network.blocks)),

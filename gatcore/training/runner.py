@@ -44,8 +44,8 @@ def train(model: TrainedModel, trial: Trial, progress: Progress) -> Answer:
         kept: dict[KeptKind, bytes] = {}
         if model.reads_graph:
             calls_edges = isinstance(model, Constructible) and model.depth == 1
-            inspection = Inspection(data.whole.graph, trial, model.depth, calls_edges, may_sample=is_sampled)
-            inspection.add_network(network, data.whole.features())
+            inspection = Inspection(data.whole, trial, model.depth, calls_edges)
+            inspection.add_network(network)
             if inspection.sampled_targets and inspection.heads:
                 symptoms.append("partly_inspected")
             record["heads"] = inspection.heads

@@ -13,6 +13,7 @@ import torch
 from gatcore import seeds
 from gatcore.model import Trial
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_REUSED_BYTES = 32 << 20
 
@@ -55,20 +56,23 @@ def set_random_state(state: dict[str, Any], device: str) -> None:
         torch.cuda.set_rng_state(torch.tensor(state["cuda"], dtype=torch.uint8), device)
 
 
+def return_freed_memory() -> None:
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
+
+
 @contextmanager
 def _reusing_memory() -> Iterator[None]:
-    """Keeps what one epoch frees for the next, where glibc would return it to the system in between."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    """Keeps what one epoch frees for the next. A page's first write costs more than most work on it."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, -1)
     try:
         yield
     finally:
-        # These are the thresholds that glibc reaches by itself once a large array has been freed.
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BYTES)
+        if _GLIBC:
+            # These are the thresholds that glibc reaches by itself once a large array has been freed.
+            _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BYTES)
 
 
 @contextmanager

@@ -21,9 +21,10 @@ _BORDERLINE_EDGES = 2
 
 def check_cpu(backend: Callable[[], Backend], device: str) -> str | None:
     from gatcore.kernels.cpu.blocks import MIN_BANDED_ROWS
+    from gatcore.kernels.cpu.short_rows import LONGEST_ROW
 
     return _check(
-        backend(), [_stored(_CPU_NODES), _hashed(_CPU_NODES), _hashed(MIN_BANDED_ROWS + _CPU_NODES)]
+        backend(), [_stored(2 * LONGEST_ROW), _hashed(_CPU_NODES), _hashed(MIN_BANDED_ROWS + _CPU_NODES)]
     )
 
 
@@ -57,7 +58,7 @@ def _problem(graph: Graph, labels: Integers, random: np.random.Generator) -> Att
 
 
 def _heads(z: Floats, random: np.random.Generator) -> list[Head]:
-    """The first five are functions of z, which the band kernel takes. Their widths are the models' own."""
+    """The band kernel takes the first seven. Their widths are the models' own."""
     u, v = random.normal(size=(2, len(z), 4))
     paired = z * [1, -1, 1, -1], z * [1, -1, -1, 1]
     signs = np.array([1.0, 1.0, -1.0, -1.0])
@@ -67,6 +68,8 @@ def _heads(z: Floats, random: np.random.Generator) -> list[Head]:
         Head(AdditiveScore(z - 0.3, z, np.ones(1))),
         Head(AdditiveScore(*paired, signs), edge_sign=1),
         Head(AdditiveScore(*paired, -5 * signs), edge_sign=-1),
+        Head(AdditiveScore(*paired, 100 * signs), edge_sign=1),
+        Head(DotScore(u[:, :1] / 4, v[:, :1] / 4), edge_sign=1),
         Head(AdditiveScore(u, v, signs / 2), edge_sign=-1),
         Head(DotScore(u[:, :2], v[:, :2] * [1, 0] + [0, 1]), edge_sign=1),
         Head(DotScore(abs(u[:, :1]) / 8, abs(v[:, :1]) / 8), softmax=False),

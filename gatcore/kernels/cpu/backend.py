@@ -9,8 +9,8 @@ import numpy as np
 from gatcore.arrays import Floats, Integers
 from gatcore.graphs import Graph, HashedGraph
 from gatcore.kernels.cpu.blocks import Span, block_runner, row_spans
-from gatcore.kernels.cpu.gather import arrange, empty_neighbourhood
-from gatcore.kernels.cpu.row_kernel import sum_rows
+from gatcore.kernels.cpu.gather import arrange
+from gatcore.kernels.cpu.neighbour_sums import sum_pairs, sum_rows
 from gatcore.kernels.interface import AttentionInput, Backend, HeadResult, require_finite
 from gatcore.kernels.tiled import interleave, split
 from gatcore.kernels.totals import TOTALS, histogram_sample, summarise
@@ -44,11 +44,11 @@ class CpuBackend:
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
         labels = graph.labels if isinstance(graph, HashedGraph) else np.zeros(graph.nodes, np.int8)
-        sources, starts = arrange(graph, labels, list(values.T))
+        sources, _ = arrange(graph, labels, list(values.T))
         sums = np.empty(values.shape)
 
         def run_block(span: Span) -> None:
-            sum_rows(sources, empty_neighbourhood(sources, starts), sums, span)
+            (sum_pairs if isinstance(graph, HashedGraph) else sum_rows)(sources, sums, span)
 
         list(self._map(run_block, row_spans(graph, graph.nodes)))
         return sums
@@ -93,7 +93,7 @@ class CpuBackend:
 
 
 class RowBackend(CpuBackend):
-    """For a processor on which the band kernel fails its self-check."""
+    """For a processor on which the kernels that take 16 targets at a time fail their self-check."""
 
     uses_bands = False
 

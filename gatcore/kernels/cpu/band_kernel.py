@@ -1,29 +1,38 @@
 """Attention over bands, for 16 targets at a time: the quick path for the paper's heads on hashed graphs.
 
-Where a score is a straight line across a band, each weight is exp(score at the centre) · exp(y · u), and
-a short series in y turns the band's moments into its sums of weights. A band where the score bends or
-is steep for any of the 16 goes source by source. Targets come in order of z, so they bend alike.
+A head's score reads one column x. Where it is a straight line across a band, each weight is exp(score at
+the centre) · exp(y · u), and a short series in y turns the band's moments into its sums of weights. A band
+where the score bends or is steep for any of the 16 goes source by source. Targets come in order of x, so
+they bend alike.
 """
 
 import math
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from gatcore.arrays import Floats, Integers, Mask
 from gatcore.kernels import totals as at
-from gatcore.kernels.cost import WIDEST_BANDED_SCORES
-from gatcore.kernels.cpu.bands import Bands, TargetLanes, bands_of, places_of, survey
-from gatcore.kernels.cpu.gather import HashedSources
+from gatcore.kernels.cpu.bands import POWERS, Bands, Survey, bands_of, joined_at, places_of, survey
+from gatcore.kernels.cpu.gather import SELF, HashedSources
 from gatcore.kernels.cpu.jit import inlined, kernel
-from gatcore.kernels.cpu.row_kernel import add_triple
+from gatcore.kernels.cpu.target_lanes import (
+    Lanes,
+    Sums,
+    Targets,
+    Term,
+    choose,
+    degree_of,
+    fetch,
+    fetch_term,
+    finish,
+    note_sums,
+    score_of,
+)
 from gatcore.kernels.cpu.terms import HIGH, LOW, SLOPE, WEIGHT, HeadTable
 from gatcore.simd.lanes import (
     LANES,
-    clamp,
     exp,
-    from_bits,
+    first,
     load_padded,
+    log,
     maximum,
     minimum,
     multiply_add,
@@ -35,60 +44,36 @@ from gatcore.simd.lanes import (
 
 STEEPEST = 0.08
 """The largest |y| for the series. Even with every neighbour at a band's end, it is off by under 2e-6."""
-_LARGEST_SCORE = 1e5
-"""Past this, rounding alone could widen the scores."""
+_NEGLIGIBLE = 32.0
+"""So far below a class's greatest score, even 2²⁴ sources add less than a rounding error to its sums."""
+_LARGEST_CANCELLING_SCORE = 1e5
+"""Past this, rounding alone could make a score with two sloping parts rise where it should fall."""
 _LARGEST_VALUE = 1e15
 _LONGEST_EXACT_COUNT = 1 << 24
 
 _LOG_LOW, _LOG_HIGH = math.log(at.UNIFORM_LOW), math.log(at.UNIFORM_HIGH)
 
-# The rows of `HeadSums.sums`. Excesses are weights less the class's least, so a small variance is not lost.
-_LEAST, _EXCESS, _SQUARES, _MESSAGE, _WEIGHTED_SCORE = range(5)
-# The rows of `HeadSums.targets`, after the term's four.
-_VALUE, _CALL_BOUND, _EVEN_SCORE = range(4, 7)
-
-Lanes = Any
-Term = tuple[Lanes, Lanes, Lanes, Lanes]
-Sums = tuple[Lanes, Lanes, Lanes, Lanes]
-
-
-class HeadSums(NamedTuple):
-    """One thread's running sums for the current 16 targets and one head."""
-
-    targets: Floats
-    sums: Floats
-    """By the sources' class."""
-    counts: Floats
-    log_sizes: Floats
-
-
-def empty_head_sums() -> HeadSums:
-    return HeadSums(
-        np.empty((_EVEN_SCORE + 1, LANES), np.float32),
-        np.empty((2, _WEIGHTED_SCORE + 1, LANES), np.float32),
-        np.empty(LANES, np.float32),
-        np.empty(LANES),
-    )
-
 
 @kernel
-def mark_suitable(heads: HeadTable, least: float, most: float, suitable: Mask) -> None:
-    """A head suits if it is a softmax of at most one term, which is monotone in z and not too wide."""
+def mark_suitable(heads: HeadTable, extremes: Floats, suitable: Mask) -> None:
+    """A head suits if it is a softmax of at most one term, which is monotone in its column.
+
+    `extremes` has each column's least and greatest number.
+    """
     nodes = heads.offsets.shape[1]
     for head in range(len(suitable)):
-        first, stop = heads.term_starts[head], heads.term_starts[head + 1]
-        suits = heads.softmax[head] and stop <= first + 1
-        suits &= abs(least) + abs(most) <= _LARGEST_VALUE and nodes <= _LONGEST_EXACT_COUNT
-        if suits and stop > first:
-            suits = heads.term_columns[first] == 0
-            terms = heads.coefficients[first]
+        start, stop = heads.term_starts[head], heads.term_starts[head + 1]
+        suits = heads.softmax[head] and stop <= start + 1
+        suits &= abs(extremes[0, 0]) + abs(extremes[0, 1]) <= _LARGEST_VALUE and nodes <= _LONGEST_EXACT_COUNT
+        if suits and stop > start:
+            column, terms = heads.term_columns[start], heads.coefficients[start]
+            reach = abs(extremes[column, 0]) + abs(extremes[column, 1])
             for node in range(nodes):
                 slope, weight = terms[SLOPE, node], terms[WEIGHT, node]
-                low, high = terms[LOW, node], terms[HIGH, node]
-                bottom, top = min(max(least, low), high), min(max(most, low), high)
+                knot = max(terms[LOW, node], -terms[HIGH, node], reach)
+                largest = abs(slope) * reach + abs(weight) * knot
                 suits &= slope * (slope + weight) >= 0
-                suits &= abs(slope * (most - least) + weight * (top - bottom)) <= WIDEST_BANDED_SCORES
-                suits &= abs(slope * most) + abs(weight * top) <= _LARGEST_SCORE
+                suits &= largest <= (_LARGEST_CANCELLING_SCORE if slope * weight else _LARGEST_VALUE**2)
         suitable[head] = suits
 
 
@@ -100,8 +85,8 @@ def attend_bands(
     chosen: Integers,
     rows: Integers,
     order: Integers,
-    lanes: TargetLanes,
-    head_sums: HeadSums,
+    targets: Targets,
+    found: Survey,
     outputs: Floats,
     totals: Floats,
 ) -> None:
@@ -109,128 +94,105 @@ def attend_bands(
 
     Add their summaries but for the histogram to `totals[head]`, unless that is empty.
     """
-    z = sources.columns[0]
-    for first in range(0, len(order), LANES):
-        present = min(LANES, len(order) - first)
-        for lane in range(LANES):
-            node = lanes.nodes[lane] = rows[order[first + min(lane, present - 1)]]
-            head_sums.targets[_VALUE, lane] = z[sources.places[node]]
-        survey(sources, bands, lanes)
-        for lane in range(present):
-            head_sums.log_sizes[lane] = math.log(1.0 + lanes.degrees[0, lane] + lanes.degrees[1, lane])
-
+    zero = splat(0)
+    for start in range(0, len(order), LANES):
+        present = choose(targets, rows, order[start:], sources.labels)
+        own_x, own_z = survey(sources, bands, targets, found)
         for head in chosen:
-            term = _fetch_term(heads, head, lanes, head_sums.targets)
-            shift = _score(term, load_padded(head_sums.targets, (_VALUE, 0)))
+            is_constant = heads.term_starts[head] == heads.term_starts[head + 1]
+            term = (
+                (zero, zero, zero, zero)
+                if is_constant
+                else fetch_term(targets, heads, heads.term_starts[head])
+            )
+            peak = own_score = score_of(term, own_x)
             for label in range(2):
-                if heads.term_starts[head] == heads.term_starts[head + 1]:
-                    _weigh_equally(bands, lanes, label, head_sums.sums[label])
+                peak = where(
+                    degree_of(targets, label) > 0, maximum(_class_extremes(term, found, label)[1], peak), peak
+                )
+            own = exp(own_score - peak)
+            note_sums(targets, SELF, own, (zero, zero, own * own_z, own * (own_score - peak)))
+            for label in range(2):
+                if is_constant:
+                    note_sums(targets, label, splat(1), (zero, zero, _sum_values(bands, found, label), zero))
                 else:
-                    _weigh_class(z, bands, lanes, label, term, shift, head_sums.sums[label])
-            for lane in range(present):
-                label = sources.labels[lanes.nodes[lane]]
-                outputs[head, order[first + lane]] = _finish(totals[head], label, lane, lanes, head_sums)
-            if totals.size:
-                _add_uniform(totals[head], z, bands, lanes, present, term, shift, head_sums)
-                if heads.edge_signs[head]:
-                    _add_calls(totals[head], sources, bands, lanes, present, term, heads, head, head_sums)
+                    _weigh_class(bands, found, targets, label, term, peak)
+            even = log(finish(targets, order[start:], outputs[head], totals[head]))
+            for label in range(2 if totals.size else 0):
+                uniform = _count_above(bands, found, targets, label, term, peak, even + _LOG_LOW)
+                uniform = uniform - _count_above(bands, found, targets, label, term, peak, even + _LOG_HIGH)
+                store_padded(targets.spare, (0, 0), where(first(present), uniform, 0))
+                for lane in range(LANES):
+                    totals[head, at.UNIFORM] += targets.spare[0, lane]
+            if totals.size and heads.edge_signs[head]:
+                _add_calls(totals[head], bands, found, targets, present, term, heads, head)
 
 
 @inlined
-def _fetch_term(heads: HeadTable, head: int, lanes: TargetLanes, targets: Floats) -> Term:
-    term = heads.term_starts[head]
-    if term == heads.term_starts[head + 1]:
-        return splat(0), splat(0), splat(0), splat(0)
-    for lane in range(LANES):
-        for part in range(4):
-            targets[part, lane] = heads.coefficients[term, part, lanes.nodes[lane]]
-    return (
-        load_padded(targets, (SLOPE, 0)),
-        load_padded(targets, (WEIGHT, 0)),
-        load_padded(targets, (LOW, 0)),
-        load_padded(targets, (HIGH, 0)),
-    )
+def _extremes(term: Term, left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
+    """The least and greatest score between two values of x."""
+    one, other = score_of(term, left), score_of(term, right)
+    return minimum(one, other), maximum(one, other)
 
 
 @inlined
-def _score(term: Term, z: Lanes) -> Lanes:
+def _class_extremes(term: Term, found: Survey, label: int) -> tuple[Lanes, Lanes]:
+    return _extremes(term, load_padded(found.ends, (label, 0, 0)), load_padded(found.ends, (label, 1, 0)))
+
+
+@inlined
+def _weigh_class(bands: Bands, found: Survey, targets: Targets, label: int, term: Term, peak: Lanes) -> None:
+    """A source that is no neighbour may score above the peak, so exponents are cut off just past it."""
     slope, weight, low, high = term
-    return multiply_add(weight, clamp(z, low, high), slope * z)
-
-
-@inlined
-def _extremes(term: Term, bands: Bands, first: int, last: int) -> tuple[Lanes, Lanes]:
-    """The least and greatest score from the first band to the last."""
-    left, right = _score(term, bands.lefts[first]), _score(term, bands.rights[last])
-    return minimum(left, right), maximum(left, right)
-
-
-@inlined
-def _weigh_class(
-    z: Floats, bands: Bands, lanes: TargetLanes, label: int, term: Term, shift: Lanes, sums: Floats
-) -> None:
-    slope, weight, low, high = term
-    first, stop = bands.firsts[label], bands.firsts[label + 1]
-    least = exp(_extremes(term, bands, first, stop - 1)[0] - shift) if first < stop else splat(0)
+    lowest, highest = _class_extremes(term, found, label)
+    least = exp(minimum(lowest - peak, 0))
     excess = squares = message = weighted_score = splat(0)
     for band in bands_of(bands, label):
         left, right = bands.lefts[band], bands.rights[band]
         sloped = (low < right) & (high > left)
         y = where(sloped, slope + weight, slope) * bands.radii[band]
-        if to_bits((sloped & ((low > left) | (high < right))) | (y * y > STEEPEST**2)):
-            parts = _weigh_each(z, bands, lanes, band, term, shift, least)
+        if not to_bits((sloped & ((low > left) | (high < right))) | (y * y > STEEPEST**2)):
+            score = minimum(score_of(term, bands.centres[band]) - peak, 1)
+            parts = _weigh_by_series(bands, found, band, score, y, least)
+        elif to_bits(highest - _extremes(term, splat(left), splat(right))[1] < _NEGLIGIBLE):
+            parts = _weigh_each(bands, found, band, term, peak, least)
         else:
-            score = _score(term, bands.centres[band]) - shift
-            parts = _weigh_by_series(bands, lanes, band, score, y, least)
+            continue
         excess += parts[0]
         squares += parts[1]
         message += parts[2]
         weighted_score += parts[3]
-    _note_sums(sums, least, (excess, squares, message, weighted_score))
+    note_sums(targets, label, least, (excess, squares, message, weighted_score))
 
 
 @inlined
-def _weigh_equally(bands: Bands, lanes: TargetLanes, label: int, sums: Floats) -> None:
-    message = zero = splat(0)
+def _sum_values(bands: Bands, found: Survey, label: int) -> Lanes:
+    """For bands of the values themselves."""
+    message = splat(0)
     for band in bands_of(bands, label):
-        edges, lean = load_padded(lanes.moments, (band, 0, 0)), load_padded(lanes.moments, (band, 1, 0))
+        edges, lean = load_padded(found.moments, (band, 0, 0)), load_padded(found.moments, (band, 1, 0))
         message += multiply_add(edges, bands.centres[band], lean * bands.radii[band])
-    _note_sums(sums, splat(1), (zero, zero, message, zero))
+    return message
 
 
 @inlined
-def _note_sums(sums: Floats, least: Lanes, parts: Sums) -> None:
-    excess, squares, message, weighted_score = parts
-    store_padded(sums, (_LEAST, 0), least)
-    store_padded(sums, (_EXCESS, 0), excess)
-    store_padded(sums, (_SQUARES, 0), squares)
-    store_padded(sums, (_MESSAGE, 0), message)
-    store_padded(sums, (_WEIGHTED_SCORE, 0), weighted_score)
-
-
-@inlined
-def _weigh_each(
-    z: Floats, bands: Bands, lanes: TargetLanes, band: int, term: Term, shift: Lanes, least: Lanes
-) -> Sums:
+def _weigh_each(bands: Bands, found: Survey, band: int, term: Term, peak: Lanes, least: Lanes) -> Sums:
     excesses = squares = messages = weighted_scores = splat(0)
     for place in places_of(bands, band):
-        joined, score = from_bits(lanes.joined[place]), _score(term, z[place]) - shift
-        weight = where(joined, exp(score), 0)
-        excess = where(joined, weight - least, 0)
+        joined, score = joined_at(found, place), minimum(score_of(term, bands.x[place]) - peak, 1)
+        weight = exp(score) * joined
+        excess = weight - least * joined
         excesses += excess
         squares = multiply_add(excess, excess, squares)
-        messages = multiply_add(weight, z[place], messages)
+        messages = multiply_add(weight, bands.z[place], messages)
         weighted_scores = multiply_add(weight, score, weighted_scores)
     return excesses, squares, messages, weighted_scores
 
 
 @inlined
-def _weigh_by_series(
-    bands: Bands, lanes: TargetLanes, band: int, score: Lanes, y: Lanes, least: Lanes
-) -> Sums:
-    m0, m1 = load_padded(lanes.moments, (band, 0, 0)), load_padded(lanes.moments, (band, 1, 0))
-    m2, m3 = load_padded(lanes.moments, (band, 2, 0)), load_padded(lanes.moments, (band, 3, 0))
-    m4 = load_padded(lanes.moments, (band, 4, 0))
+def _weigh_by_series(bands: Bands, found: Survey, band: int, score: Lanes, y: Lanes, least: Lanes) -> Sums:
+    m0 = load_padded(found.moments, (band, 0, 0))
+    m1, m2, m3, m4 = _four_moments(found, band, 1)
     central = exp(score)
     step, gap = central * y, central - least
     # With w = central · exp(y · u), the sums of w − central, of its square, and of w · u.
@@ -238,11 +200,27 @@ def _weigh_by_series(
     rise_squared = step * step * multiply_add(y, multiply_add(y, m4 * (7 / 12), m3), m2)
     lean = central * _cubic(y, m1, m2, m3 * (1 / 2), m4 * (1 / 6))
     mass, excess = multiply_add(central, m0, rise), multiply_add(gap, m0, rise)
+    if bands.are_of_values:
+        message = multiply_add(mass, bands.centres[band], lean * bands.radii[band])
+    else:
+        z0, z1, z2, z3 = _four_moments(found, band, POWERS)
+        message = central * _cubic(y, z0, z1, z2 * (1 / 2), z3 * (1 / 6))
     return (
         excess,
         multiply_add(gap, excess + rise, rise_squared),
-        multiply_add(mass, bands.centres[band], lean * bands.radii[band]),
+        message,
         multiply_add(mass, score, lean * y),
+    )
+
+
+@inlined
+def _four_moments(found: Survey, band: int, start: int) -> Sums:
+    rows = found.moments[band, start:]
+    return (
+        load_padded(rows, (0, 0)),
+        load_padded(rows, (1, 0)),
+        load_padded(rows, (2, 0)),
+        load_padded(rows, (3, 0)),
     )
 
 
@@ -252,96 +230,41 @@ def _cubic(y: Lanes, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
 
 
 @inlined
-def _finish(totals: Floats, label: int, lane: int, lanes: TargetLanes, head_sums: HeadSums) -> float:
-    """One target's output. Adds its moments and entropy, and records the score at which γ·|N_i| is 1."""
-    sums = head_sums.sums
-    mass, message, weighted_score = 1.0, float(head_sums.targets[_VALUE, lane]), 0.0
-    for group in range(2):
-        mass += (
-            np.float64(sums[group, _LEAST, lane]) * lanes.degrees[group, lane] + sums[group, _EXCESS, lane]
-        )
-        message += sums[group, _MESSAGE, lane]
-        weighted_score += sums[group, _WEIGHTED_SCORE, lane]
-    scale = 1 / mass
-    if totals.size:
-        log_mass, log_size = math.log(mass), head_sums.log_sizes[lane]
-        head_sums.targets[_EVEN_SCORE, lane] = log_mass - log_size
-        if log_size:
-            totals[at.ENTROPY] += (log_mass - weighted_score * scale) / log_size
-            totals[at.CONNECTED] += 1
-        add_triple(totals, at.LOOPS, 1, scale, scale * scale)
-        size = 1.0 + lanes.degrees[0, lane] + lanes.degrees[1, lane]
-        for group in range(2):
-            edges, least = lanes.degrees[group, lane], np.float64(sums[group, _LEAST, lane])
-            excess = sums[group, _EXCESS, lane]
-            weights = least * edges + excess
-            squares = least * (weights + excess) + sums[group, _SQUARES, lane]
-            add_triple(totals, at.PAIRS + 3 * (2 * label + group), edges, weights * scale, squares * scale**2)
-            totals[at.RELATIVE + 2 * label + group] += weights * scale * size
-            totals[at.EDGES] += edges
-    return message * scale
-
-
-@inlined
-def _add_uniform(
-    totals: Floats,
-    z: Floats,
-    bands: Bands,
-    lanes: TargetLanes,
-    present: int,
-    term: Term,
-    shift: Lanes,
-    head_sums: HeadSums,
-) -> None:
-    even, uniform = load_padded(head_sums.targets, (_EVEN_SCORE, 0)) + shift, splat(0)
-    for label in range(2):
-        uniform += _count_above(z, bands, lanes, label, term, even + _LOG_LOW)
-        uniform = uniform - _count_above(z, bands, lanes, label, term, even + _LOG_HIGH)
-    store_padded(head_sums.counts, (0,), uniform)
-    for lane in range(present):
-        totals[at.UNIFORM] += head_sums.counts[lane]
-
-
-@inlined
 def _add_calls(
     totals: Floats,
-    sources: HashedSources,
     bands: Bands,
-    lanes: TargetLanes,
+    found: Survey,
+    targets: Targets,
     present: int,
     term: Term,
     heads: HeadTable,
     head: int,
-    head_sums: HeadSums,
 ) -> None:
     sign = heads.edge_signs[head]
-    for lane in range(LANES):
-        head_sums.targets[_CALL_BOUND, lane] = -sign * heads.offsets[head, lanes.nodes[lane]]
-    bound = load_padded(head_sums.targets, (_CALL_BOUND, 0))
+    bound = fetch(targets, heads.offsets[head]) * -sign
     signed = term[SLOPE] * sign, term[WEIGHT] * sign, term[LOW], term[HIGH]
-    for group in range(2):
+    for label in range(2):
         store_padded(
-            head_sums.counts, (0,), _count_above(sources.columns[0], bands, lanes, group, signed, bound)
+            targets.spare, (0, 0), _count_above(bands, found, targets, label, signed, splat(0), bound)
         )
         for lane in range(present):
-            totals[at.CALLED + (group != sources.labels[lanes.nodes[lane]])] += head_sums.counts[lane]
+            totals[at.CALLED + (label != targets.labels[lane])] += targets.spare[0, lane]
 
 
 @inlined
-def _count_above(z: Floats, bands: Bands, lanes: TargetLanes, label: int, term: Term, bound: Lanes) -> Lanes:
-    """The neighbours in a class whose score passes `bound`. The extremes settle most classes and bands."""
-    first, stop = bands.firsts[label], bands.firsts[label + 1]
+def _count_above(
+    bands: Bands, found: Survey, targets: Targets, label: int, term: Term, shift: Lanes, bound: Lanes
+) -> Lanes:
+    """The neighbours in a class whose shifted score passes `bound`. The extremes settle most of them."""
+    least, most = _class_extremes(term, found, label)
+    if to_bits(least - shift > bound) == to_bits(most - shift > bound):
+        return where(least - shift > bound, degree_of(targets, label), 0)
     above = splat(0)
-    if first == stop:
-        return above
-    least, most = _extremes(term, bands, first, stop - 1)
-    if to_bits(least > bound) == to_bits(most > bound):
-        return where(least > bound, load_padded(lanes.degrees, (label, 0)), 0)
     for band in bands_of(bands, label):
-        least, most = _extremes(term, bands, band, band)
-        if to_bits(least > bound) == to_bits(most > bound):
-            above += where(least > bound, load_padded(lanes.moments, (band, 0, 0)), 0)
+        least, most = _extremes(term, splat(bands.lefts[band]), splat(bands.rights[band]))
+        if to_bits(least - shift > bound) == to_bits(most - shift > bound):
+            above += where(least - shift > bound, load_padded(found.moments, (band, 0, 0)), 0)
             continue
         for place in places_of(bands, band):
-            above = where(from_bits(lanes.joined[place]) & (_score(term, z[place]) > bound), above + 1, above)
+            above += where(score_of(term, bands.x[place]) - shift > bound, joined_at(found, place), 0)
     return above

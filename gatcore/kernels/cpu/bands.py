@@ -1,7 +1,8 @@
-"""Cuts each class of a hashed graph into narrow bands of z, and sums 16 targets' neighbours over them.
+"""Cuts each class of a hashed graph into narrow bands of one column x, and sums neighbours over them.
 
-Within a band, z = centre + radius · u with |u| ≤ 1. The sums of u⁰ to u⁴ over a target's neighbours are
-all that a smooth score needs to know of the band, so one pass over the pairs serves every head.
+Within a band, x = centre + radius · u with |u| ≤ 1. The sums of u⁰ to u⁴ over a target's neighbours are
+all that a smooth score needs to know of the band, so one pass over the pairs serves every head that reads
+x. Unless x is the values z themselves, the messages also need the sums of z·u⁰ to z·u³.
 """
 
 import math
@@ -9,10 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatcore.arrays import Floats, Integers
-from gatcore.kernels.cpu.gather import HashedSources, aligned_zeros, pair_draw
+from gatcore.arrays import Floats, Integers, empty_floats
+from gatcore.kernels.cpu.gather import HashedSources, joined_draws
 from gatcore.kernels.cpu.jit import inlined, kernel
-from gatcore.simd.lanes import LANES, load_padded, multiply_add, splat, store_padded, to_bits, where
+from gatcore.kernels.cpu.target_lanes import Lanes, Targets
+from gatcore.simd.lanes import (
+    LANES,
+    from_bits,
+    lane_numbers,
+    load_padded,
+    multiply_add,
+    splat,
+    splat_word,
+    store_padded,
+    to_bits,
+    to_floats,
+    where,
+)
 
 POWERS = 5
 
@@ -29,130 +43,190 @@ class Bands(NamedTuple):
     spans: Integers
     lefts: Floats
     rights: Floats
-    """Each band's least and greatest z."""
+    """Each band's least and greatest x."""
     centres: Floats
     radii: Floats
     positions: Floats
-    """Each place's u."""
+    x: Floats
+    z: Floats
+    """Each place's u, its number in the column, and its value."""
+    are_of_values: bool
 
 
-class TargetLanes(NamedTuple):
-    """One thread's notes on 16 targets, each in its own lane."""
+class Survey(NamedTuple):
+    """One thread's notes on the neighbours of 16 targets."""
 
-    nodes: Integers
     words: Integers
     joined: Integers
     """For each source's place, one bit for each target."""
+    ones: Floats
+    """The same as numbers, for the sources of the current band."""
     moments: Floats
-    """Shape (bands, POWERS, LANES)."""
-    degrees: Floats
-    """Shape (2, LANES): the neighbours in each class."""
+    """By band: the sums of the POWERS of u, and then of z times the first four."""
+    ends: Floats
+    """By class: the least and the greatest x of a neighbour, or 0 if there is none."""
 
 
-def cut_bands(sources: HashedSources) -> Bands:
-    """The sources must be in order of z. Only z and the labels decide the bands, never a head."""
+def cut_bands(sources: HashedSources, column: int = 0) -> Bands:
+    """The sources must be in order of the column. Only it and the labels decide the bands, never a head."""
     nodes = len(sources.labels)
     # A head pays for each band, and for each source of the few bands where its score bends.
     longest = math.isqrt(nodes)
     most = nodes // longest + 2 * (_WIDEST_SHARE + 3)
     lefts, rights, centres, radii = np.empty((4, most), np.float32)
     firsts, spans = np.zeros(3, np.int64), np.empty((most, 2), np.int64)
-    bands = Bands(firsts, spans, lefts, rights, centres, radii, np.empty_like(sources.columns[0]))
+    x, z = sources.columns[column], sources.columns[0]
+    bands = Bands(firsts, spans, lefts, rights, centres, radii, np.empty_like(x), x, z, column == 0)
     _cut(sources, longest, bands)
     return bands
 
 
-def empty_lanes(bands: Bands) -> TargetLanes:
+def empty_survey(bands: Bands) -> Survey:
     count = int(bands.firsts[2])
-    return TargetLanes(
-        np.empty(LANES, np.int64),
+    return Survey(
         np.empty((_LIMITS + 2, LANES), np.uint32),
         np.empty(len(bands.positions), np.uint16),
-        aligned_zeros(count * POWERS, LANES).reshape(count, POWERS, LANES),
-        np.empty((2, LANES), np.float32),
+        empty_floats(math.isqrt(len(bands.positions)), LANES),
+        empty_floats(count, POWERS + 4 * (not bands.are_of_values), LANES),
+        np.empty((2, 2, LANES), np.float32),
     )
 
 
 @kernel
 def _cut(sources: HashedSources, longest: int, bands: Bands) -> None:
-    z, band = sources.columns[0], 0
+    x, band = bands.x, 0
     for label in range(2):
         start, end = sources.class_starts[label], sources.class_stops[label]
-        widest = (z[end - 1] - z[start]) / _WIDEST_SHARE
+        widest = (x[end - 1] - x[start]) / _WIDEST_SHARE
         while start < end:
             stop = start + 1
             while (
                 stop < min(end, start + longest)
-                and z[stop] - z[start] <= widest
-                and (z[stop] > 0) == (z[start] > 0)
+                and x[stop] - x[start] <= widest
+                and (x[stop] > 0) == (x[start] > 0)
             ):
                 stop += 1
-            _place_band(z, start, stop, band, bands)
+            _place_band(x, start, stop, band, bands)
             start, band = stop, band + 1
         bands.firsts[label + 1] = band
 
 
 @inlined
-def _place_band(z: Floats, start: int, stop: int, band: int, bands: Bands) -> None:
-    inner, outer = (z[start], z[stop - 1]) if z[start] > 0 else (z[stop - 1], z[start])
-    # With a centre at most twice any z of the band, centre + radius · u never cancels.
+def _place_band(x: Floats, start: int, stop: int, band: int, bands: Bands) -> None:
+    inner, outer = (x[start], x[stop - 1]) if x[start] > 0 else (x[stop - 1], x[start])
+    # With a centre at most twice any x of the band, centre + radius · u never cancels.
     centre = np.float32((inner + outer) / 2 if abs(outer) <= 3 * abs(inner) else 2 * inner)
     radius = max(abs(outer - centre), abs(inner - centre))
     bands.spans[band, 0], bands.spans[band, 1] = start, stop
-    bands.lefts[band], bands.rights[band] = z[start], z[stop - 1]
+    bands.lefts[band], bands.rights[band] = x[start], x[stop - 1]
     bands.centres[band], bands.radii[band] = centre, radius
     for place in range(start, stop):
-        bands.positions[place] = (z[place] - centre) / radius if radius else 0
+        bands.positions[place] = (x[place] - centre) / radius if radius else 0
 
 
 @inlined
-def survey(sources: HashedSources, bands: Bands, lanes: TargetLanes) -> None:
-    """Draw the edges of `lanes.nodes`, and fill in the rest of `lanes`."""
+def survey(sources: HashedSources, bands: Bands, targets: Targets, found: Survey) -> tuple[Lanes, Lanes]:
+    """Draws the targets' edges, and fills in `found` and their degrees. Returns their own x and z."""
     words = sources.words
-    for lane, node in enumerate(lanes.nodes):
-        place, label = sources.places[node], sources.labels[node]
-        lanes.words[_LOW_WORD, lane], lanes.words[_HIGH_WORD, lane] = words[0, place], words[1, place]
-        lanes.words[_PLACE, lane] = place
-        lanes.words[_LIMITS + label, lane] = sources.limits[0]
-        lanes.words[_LIMITS + 1 - label, lane] = sources.limits[1]
+    for lane, node in enumerate(targets.nodes):
+        place, label = sources.places[node], targets.labels[lane]
+        found.words[_LOW_WORD, lane], found.words[_HIGH_WORD, lane] = words[0, place], words[1, place]
+        found.words[_PLACE, lane] = place
+        found.words[_LIMITS + label, lane] = sources.limits[0]
+        found.words[_LIMITS + 1 - label, lane] = sources.limits[1]
+        targets.spare[0, lane], targets.spare[1, lane] = bands.x[place], bands.z[place]
 
-    own = load_padded(lanes.words, (_PLACE, 0))
+    own = load_padded(found.words, (_PLACE, 0))
     for label in range(2):
         degree = splat(0)
         for band in bands_of(bands, label):
-            # Two copies of the loop, so that only the few bands that hold a target pay to leave it out.
-            if to_bits(own < bands.spans[band, 0]) == to_bits(own < bands.spans[band, 1]):
-                _sum_band(False, words, bands, lanes, label, band)
-            else:
-                _sum_band(True, words, bands, lanes, label, band)
-            degree += load_padded(lanes.moments, (band, 0, 0))
-        store_padded(lanes.degrees, (label, 0), degree)
+            _draw_band(words, bands, found, label, band)
+            if to_bits(own < bands.spans[band, 0]) != to_bits(own < bands.spans[band, 1]):
+                _drop_loops(bands, found, band)
+            _sum_band(bands, found, band)
+            if not bands.are_of_values:
+                _sum_band_values(bands, found, band)
+            degree += load_padded(found.moments, (band, 0, 0))
+        store_padded(targets.degrees, (label, 0), degree)
+        start, stop, wanted = sources.class_starts[label], sources.class_stops[label], to_bits(degree > 0)
+        store_padded(found.ends, (label, 0, 0), _first_neighbours(bands, found, start, 1, wanted))
+        store_padded(found.ends, (label, 1, 0), _first_neighbours(bands, found, stop - 1, -1, wanted))
+    return load_padded(targets.spare, (0, 0)), load_padded(targets.spare, (1, 0))
 
 
 @inlined
-def _sum_band(
-    has_targets: bool, words: Integers, bands: Bands, lanes: TargetLanes, label: int, band: int
-) -> None:
-    low, high = load_padded(lanes.words, (_LOW_WORD, 0)), load_padded(lanes.words, (_HIGH_WORD, 0))
-    own, limit = load_padded(lanes.words, (_PLACE, 0)), load_padded(lanes.words, (_LIMITS + label, 0))
+def _draw_band(words: Integers, bands: Bands, found: Survey, label: int, band: int) -> None:
+    """Apart from the sums, because in one loop the two would need more registers than AVX2 has."""
+    low, high = load_padded(found.words, (_LOW_WORD, 0)), load_padded(found.words, (_HIGH_WORD, 0))
+    limit = load_padded(found.words, (_LIMITS + label, 0))
+    for step, at in enumerate(places_of(bands, band)):
+        joined = joined_draws(low, high, words[0, at], words[1, at], limit)
+        found.joined[at] = to_bits(joined != 0)
+        store_padded(found.ones, (step, 0), to_floats(joined))
+
+
+@inlined
+def _drop_loops(bands: Bands, found: Survey, band: int) -> None:
+    start, stop = bands.spans[band]
+    for lane, place in enumerate(found.words[_PLACE]):
+        if start <= place < stop:
+            found.joined[place] &= ~(1 << lane)
+            found.ones[place - start, lane] = 0
+
+
+@inlined
+def _sum_band(bands: Bands, found: Survey, band: int) -> None:
     ones = firsts = seconds = thirds = fourths = splat(0)
-    for at in places_of(bands, band):
-        joined = pair_draw(low, high, words[0, at], words[1, at]) < limit
-        if has_targets:
-            joined = joined & (own != at)
-        lanes.joined[at] = to_bits(joined)
-        u = where(joined, bands.positions[at], 0)
+    for step, at in enumerate(places_of(bands, band)):
+        one = load_padded(found.ones, (step, 0))
+        u = one * bands.positions[at]
         square = u * u
-        ones = where(joined, ones + 1, ones)
+        ones += one
         firsts += u
         seconds += square
         thirds = multiply_add(square, u, thirds)
         fourths = multiply_add(square, square, fourths)
-    store_padded(lanes.moments, (band, 0, 0), ones)
-    store_padded(lanes.moments, (band, 1, 0), firsts)
-    store_padded(lanes.moments, (band, 2, 0), seconds)
-    store_padded(lanes.moments, (band, 3, 0), thirds)
-    store_padded(lanes.moments, (band, 4, 0), fourths)
+    store_padded(found.moments, (band, 0, 0), ones)
+    store_padded(found.moments, (band, 1, 0), firsts)
+    store_padded(found.moments, (band, 2, 0), seconds)
+    store_padded(found.moments, (band, 3, 0), thirds)
+    store_padded(found.moments, (band, 4, 0), fourths)
+
+
+@inlined
+def _sum_band_values(bands: Bands, found: Survey, band: int) -> None:
+    zeroths = firsts = seconds = thirds = splat(0)
+    for step, at in enumerate(places_of(bands, band)):
+        one, z, u = load_padded(found.ones, (step, 0)), bands.z[at], bands.positions[at]
+        zeroths = multiply_add(one, z, zeroths)
+        # Where all of a band's sources have one x, as with a column of labels, u is 0.
+        if bands.radii[band]:
+            firsts = multiply_add(one, z * u, firsts)
+            seconds = multiply_add(one, z * u * u, seconds)
+            thirds = multiply_add(one, z * u * u * u, thirds)
+    store_padded(found.moments, (band, POWERS, 0), zeroths)
+    store_padded(found.moments, (band, POWERS + 1, 0), firsts)
+    store_padded(found.moments, (band, POWERS + 2, 0), seconds)
+    store_padded(found.moments, (band, POWERS + 3, 0), thirds)
+
+
+@inlined
+def _first_neighbours(bands: Bands, found: Survey, place: int, step: int, wanted: int) -> Lanes:
+    """The x of each target's first neighbour, going from a place. `wanted` marks those that have one."""
+    x, left = splat(0), np.int64(wanted)
+    while left != 0:
+        met = np.int64(found.joined[place]) & left
+        if met != 0:
+            x = where(from_bits(met), bands.x[place], x)
+            left -= met
+        place += step
+    return x
+
+
+@inlined
+def joined_at(found: Survey, place: int) -> Lanes:
+    """1 for each target that the source is joined to, and 0 for the others."""
+    return to_floats(splat_word(found.joined[place]) >> lane_numbers() & 1)
 
 
 @inlined

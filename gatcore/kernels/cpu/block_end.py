@@ -29,6 +29,7 @@ from gatcore.kernels.operands import NO_DROPOUT, NORM_EPSILON, Dropout, Norm
 from gatcore.simd.lanes import (
     LANES,
     first,
+    lane_numbers,
     load_padded,
     load_where,
     multiply_add,
@@ -44,7 +45,6 @@ from gatcore.simd.lanes import (
 _CENTRE, _VARIANCE, _SPREAD, _GAIN, _SHIFT, _GAIN_GRADIENT, _SHIFT_GRADIENT = range(7)
 _MOMENTS, _ACTIVATE, _SUM_SLOPES, _PASS_BACK = range(4)
 _ROWS_AHEAD = np.uint64(8)
-_LANE_NUMBERS = np.arange(LANES, dtype=np.uint32)
 
 
 class BlockEnd:
@@ -168,7 +168,7 @@ def _normalised(it: _Pass, z: Any, at: int) -> Any:
 def _dropped(it: _Pass, x: Any, node: int, at: int) -> Any:
     if not it.dropout[1]:
         return x
-    return x * dropout_factors(it.dropout, splat_word(node), load_padded(_LANE_NUMBERS, (0,)) + at, 0)
+    return x * dropout_factors(it.dropout, splat_word(node), lane_numbers() + at, 0)
 
 
 @inlined

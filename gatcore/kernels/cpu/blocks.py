@@ -1,24 +1,26 @@
 """Gives each head to the kernel that suits it, and cuts the work into blocks that any thread may run."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from gatcore.arrays import Floats, Integers
 from gatcore.graphs import Graph, HashedGraph
-from gatcore.kernels.cpu.band_kernel import attend_bands, empty_head_sums, mark_suitable
-from gatcore.kernels.cpu.bands import cut_bands, empty_lanes
+from gatcore.kernels.cpu.band_kernel import attend_bands, mark_suitable
+from gatcore.kernels.cpu.bands import cut_bands, empty_survey
 from gatcore.kernels.cpu.gather import (
     GROUPS,
     HashedSources,
+    StoredSources,
     aligned_zeros,
     arrange,
     empty_neighbourhood,
 )
 from gatcore.kernels.cpu.row_kernel import Scratch, attend_rows
-from gatcore.kernels.cpu.terms import tabulate
+from gatcore.kernels.cpu.short_rows import LONGEST_ROW, attend_short_rows, empty_steps
+from gatcore.kernels.cpu.target_lanes import empty_targets
+from gatcore.kernels.cpu.terms import HeadTable, tabulate
 from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.totals import HISTOGRAM, TOTALS
 
@@ -40,41 +42,69 @@ def block_runner(
 
     With `binned`, the histogram's targets, `rows` must be all nodes in order. Without, totals are empty.
     """
-    graph, values = problem.graph, problem.values
-    heads, columns = tabulate(problem.heads, values)
-    by_value, suitable = None, np.zeros(len(problem.heads), bool)
-    if uses_bands and isinstance(graph, HashedGraph) and len(rows) >= MIN_BANDED_ROWS:
-        by_value = values.argsort()
-        mark_suitable(heads, float(values[by_value[0]]), float(values[by_value[-1]]), suitable)
+    graph, (heads, columns) = problem.graph, tabulate(problem.heads, problem.values)
+    may_band = uses_bands and isinstance(graph, HashedGraph) and len(rows) >= MIN_BANDED_ROWS
+    by_column = banded_heads(heads, columns) if may_band else {}
+    # The row kernel's sums follow the order of the sources, which the heads beside its own must not change.
+    by_value = problem.values.argsort() if may_band else None
     sources, starts = arrange(graph, problem.labels, columns, by_value)
-    banded, others = suitable.nonzero()[0], (~suitable).nonzero()[0]
-    if len(banded):
-        assert isinstance(sources, HashedSources) and by_value is not None
-        order = values[rows].argsort() if binned is None else by_value
-        bands = cut_bands(sources)
-        by_bands = partial(attend_bands, sources, bands, heads, banded, rows)
+    passes = []
+    for column, chosen in by_column.items():
+        order = columns[column].argsort() if column else by_value
+        own = arrange(graph, problem.labels, columns, order)[0] if column else sources
+        assert isinstance(own, HashedSources) and order is not None
+        order = columns[column][rows].argsort() if binned is None else order
+        passes.append((own, cut_bands(own, column), np.array(chosen), order))
+    quick = [head for chosen in by_column.values() for head in chosen]
+    if uses_bands and isinstance(sources, StoredSources):
+        quick = heads.softmax.nonzero()[0].tolist()
+    quick_heads = np.array(quick, np.int64)
+    other_heads = np.array([head for head in range(len(outputs)) if head not in quick], np.int64)
     is_binned = np.zeros(graph.nodes, bool)
     if binned is not None:
         is_binned[binned] = True
 
-    def by_rows(chosen: Integers, targets: Integers, written: Floats, span: Span, totals: Floats) -> None:
-        near = empty_neighbourhood(sources, starts)
-        scratch = Scratch(aligned_zeros(1, starts[-1])[0], np.zeros(GROUPS))
-        attend_rows(sources, heads, chosen, targets, is_binned, near, scratch, written, span, totals)
+    def by_rows(
+        chosen: Integers, targets: Integers, order: Integers, written: Floats, totals: Floats
+    ) -> None:
+        if len(chosen) and len(order):
+            near = empty_neighbourhood(sources, starts)
+            scratch = Scratch(aligned_zeros(1, starts[-1])[0], np.zeros(GROUPS))
+            attend_rows(sources, heads, chosen, targets, order, is_binned, near, scratch, written, totals)
 
     def run_block(span: Span) -> Floats:
-        totals = np.zeros((len(outputs), 0 if binned is None else TOTALS))
-        if len(banded):
-            if binned is not None and span[0] == 0:
-                # The band kernel makes no histogram, so that alone is kept of these few rows.
-                by_rows(banded, binned, np.empty((len(outputs), len(binned))), (0, len(binned)), totals)
-                totals[:, :HISTOGRAM] = 0
-            by_bands(order[slice(*span)], empty_lanes(bands), empty_head_sums(), outputs, totals)
-        if len(others):
-            by_rows(others, rows, outputs, span, totals)
+        totals, places = np.zeros((len(outputs), 0 if binned is None else TOTALS)), np.arange(*span)
+        if passes and binned is not None and span[0] == 0:
+            # The band kernel makes no histogram, so that alone is kept of these few rows.
+            by_rows(
+                quick_heads, binned, np.arange(len(binned)), np.empty((len(outputs), len(binned))), totals
+            )
+            totals[:, :HISTOGRAM] = 0
+        for own, bands, chosen, order in passes:
+            part = order[slice(*span)]
+            attend_bands(
+                own, bands, heads, chosen, rows, part, empty_targets(), empty_survey(bands), outputs, totals
+            )
+        if quick and isinstance(sources, StoredSources):
+            is_short = sources.indptr[rows[places] + 1] - sources.indptr[rows[places]] <= LONGEST_ROW
+            room = empty_targets(), empty_steps(sources)
+            attend_short_rows(sources, heads, quick_heads, rows, places[is_short], *room, outputs, totals)
+            by_rows(quick_heads, rows, places[~is_short], outputs, totals)
+        by_rows(other_heads, rows, places, outputs, totals)
         return totals
 
     return run_block
+
+
+def banded_heads(heads: HeadTable, columns: list[Floats]) -> dict[int, list[int]]:
+    """Those that suit the band kernel, by the column that they read. A constant score reads the values."""
+    suitable, starts = np.zeros(len(heads.softmax), bool), heads.term_starts.tolist()
+    mark_suitable(heads, np.array([(it.min(), it.max()) for it in columns], float), suitable)
+    by_column: dict[int, list[int]] = {}
+    for head in suitable.nonzero()[0].tolist():
+        column = int(heads.term_columns[starts[head]]) if starts[head] < starts[head + 1] else 0
+        by_column.setdefault(column, []).append(head)
+    return by_column
 
 
 def row_spans(graph: Graph, rows: int) -> list[Span]:

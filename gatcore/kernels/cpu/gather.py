@@ -17,14 +17,12 @@ from gatcore.kernels.cpu.jit import OPTIONS, inlined, kernel
 from gatcore.kernels.cpu.runs import pad
 from gatcore.simd.lanes import (
     LANES,
-    compress,
-    count,
     first,
-    from_bits,
     load_padded,
     prefetch,
     splat,
     splat_word,
+    store_compressed,
     store_padded,
     to_bits,
 )
@@ -36,6 +34,12 @@ _PREFETCH_EDGES = 48
 
 node_bits = inlined(pair_hash.node_bits)
 pair_draw = inlined(pair_hash.pair_draw)
+
+
+@inlined
+def joined_draws(low_i: Any, high_i: Any, low_j: Any, high_j: Any, limit: Any) -> Any:
+    """1 where a pair's draw is below the limit, else 0. Without AVX-512, a mask would cost more."""
+    return (pair_draw(low_i, high_i, low_j, high_j) - limit) >> 31
 
 
 class HashedSources(NamedTuple):
@@ -147,10 +151,8 @@ def _gather_hashed(sources: HashedSources, target: int, near: Neighbourhood) -> 
         for column in range(len(sources.columns)):
             filled = start
             for at in range(start, stop, LANES):
-                joined = from_bits(near.joined[at // LANES])
-                packed = compress(load_padded(sources.columns, (column, at)), joined)
-                store_padded(near.columns, (column, filled), packed)
-                filled += count(joined)
+                numbers, joined = load_padded(sources.columns, (column, at)), near.joined[np.uint64(at) >> 4]
+                filled += store_compressed(near.columns, (column, filled), numbers, joined)
             near.stops[group] = filled
     _add_self(sources.columns, place, near)
 
@@ -160,8 +162,8 @@ def _draw(sources: HashedSources, place: int, start: int, stop: int, limit: int,
     words = sources.words
     low, high = splat_word(words[0, place]), splat_word(words[1, place])
     for at in range(start, stop + 1, LANES):
-        draws = pair_draw(low, high, load_padded(words, (0, at)), load_padded(words, (1, at)))
-        joined[at // LANES] = to_bits(draws < limit)
+        found = joined_draws(low, high, load_padded(words, (0, at)), load_padded(words, (1, at)), limit)
+        joined[np.uint64(at) >> 4] = to_bits(found != 0)
     joined[stop // LANES] &= to_bits(first(stop % LANES))
 
 

@@ -51,18 +51,18 @@ def attend_rows(
     heads: HeadTable,
     chosen: Integers,
     rows: Integers,
+    order: Integers,
     binned: Mask,
     near: Neighbourhood,
     scratch: Scratch,
     outputs: Floats,
-    span: tuple[int, int],
     totals: Floats,
 ) -> None:
-    """Write `outputs[head, k]` for the chosen heads and the targets `rows[k]` with k in `span`.
+    """Write `outputs[head, k]` for the chosen heads and the targets `rows[k]` with k in `order`.
 
     Add their summaries to `totals[head]`, unless that is empty. `binned` marks the histogram's targets.
     """
-    for k in range(*span):
+    for k in order:
         target = rows[k]
         label = sources.labels[target]
         gather(sources, target, near)
@@ -98,18 +98,6 @@ def attend_rows(
                 if binned[target] and label >= 0:
                     _add_histogram(totals[head], label, scale * size, weights, near, scratch.weights)
                 _add_moments(totals[head], label, scale, size, weights, near, scratch)
-
-
-@kernel
-def sum_rows(sources: Sources, near: Neighbourhood, sums: Floats, span: tuple[int, int]) -> None:
-    """Write each column's sum over the neighbours, for the targets in `span`."""
-    for target in range(*span):
-        gather(sources, target, near)
-        for column in range(sums.shape[1]):
-            result = 0.0
-            for group in range(SELF):
-                result += plain_sum(near.columns[column], near.starts[group], near.stops[group])
-            sums[target, column] = result
 
 
 @inlined
@@ -215,9 +203,9 @@ def _add_histogram(
         bins = totals[at.HISTOGRAM + HISTOGRAM_BINS * (group != label) :]
         if stop - start <= 2 * LANES and extremes[0] < extremes[1]:
             for place in range(start, stop):
-                bins[_bin(weights[place] * to_bins)] += 1
+                bins[histogram_bin(weights[place] * to_bins)] += 1
             continue
-        left, current = stop - start, _bin(extremes[0] * to_bins)
+        left, current = stop - start, histogram_bin(extremes[0] * to_bins)
         while left and current < HISTOGRAM_BINS - 1:
             above = count_above(weights, start, stop, extremes, (current + 0.5) / to_bins)
             bins[current] += left - above
@@ -226,7 +214,7 @@ def _add_histogram(
 
 
 @inlined
-def _bin(position: float) -> int:
+def histogram_bin(position: float) -> int:
     # Written so that NaN, too, gives an index within the histogram.
     return int(min(position + 0.5, HISTOGRAM_BINS - 1)) if position > 0 else 0
 

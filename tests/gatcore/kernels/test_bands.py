@@ -39,9 +39,8 @@ class TestSmallGraphsByBands(suite.BackendSuite):
 
 
 def suitable(heads, z):
-    marks = np.zeros(len(heads), bool)
-    band_kernel.mark_suitable(tabulate(heads, z)[0], z.min(), z.max(), marks)
-    return marks
+    by_column = blocks.banded_heads(*tabulate(heads, z))
+    return np.isin(range(len(heads)), [head for chosen in by_column.values() for head in chosen])
 
 
 def smooth_heads(z, gain):
@@ -51,13 +50,15 @@ def smooth_heads(z, gain):
         suite.table_head(z, [(-1, -1)], [gain], bias=0.3, edge_sign=-1),
         suite.mlp_gat_head(z, gain / 2, sign=-1),
         Head(DotScore(gain * z[:, None], z[:, None]), edge_sign=1),
+        suite.mlp_gat_head(np.roll(z, 1), gain),
+        Head(DotScore(gain * np.sign(z)[:, None], np.sign(z)[:, None]), edge_sign=1),
     ]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_features_of_any_shape(shape):
     @settings(max_examples=8)
-    @given(suite.probabilities, suite.probabilities, suite.seeds, st.sampled_from([1e-3, 0.3, 1, 4, 14]))
+    @given(suite.probabilities, suite.probabilities, suite.seeds, st.sampled_from([1e-3, 0.3, 1, 4, 14, 100]))
     def check(p, q, seed, gain):
         random = np.random.default_rng(seed)
         labels = random.integers(2, size=NODES)
@@ -111,7 +112,17 @@ def test_which_heads_go_by_bands():
     heads["selective"] = suite.mlp_gat_head(z, 100)
     heads["not monotone"] = suite.table_head(z, [(1, 1), (-1, -1)], [1, 1])
     chosen = {name for name, suits in zip(heads, suitable(list(heads.values()), z), strict=True) if suits}
-    assert chosen == {"gcn", "gat", "mirrored gat", "mlp_gat", "negated mlp_gat"}
+    assert chosen == {
+        "gcn",
+        "gat",
+        "mirrored gat",
+        "mlp_gat",
+        "negated mlp_gat",
+        "selective",
+        "cat",
+        "oracle",
+        "bayes_edge",
+    }
     assert not suitable([heads["gcn"]], z * 1e20).any()
 
 

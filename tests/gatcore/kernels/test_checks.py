@@ -14,7 +14,7 @@ from gatcore.kernels.cpu.gather import HashedSources, StoredSources
 from gatcore.kernels.operands import NO_DROPOUT
 
 ROW_KERNELS = [("attend_rows", HashedSources), ("attend_rows", StoredSources)]
-BAND_KERNEL = ("attend_bands", HashedSources)
+LANE_KERNELS = [("attend_bands", HashedSources), ("attend_short_rows", StoredSources)]
 
 
 def spoil(monkeypatch, module, name, kind, change):
@@ -37,7 +37,7 @@ def test_sound_kernels_pass():
     )
 
 
-@pytest.mark.parametrize(("name", "kind"), [*ROW_KERNELS, BAND_KERNEL])
+@pytest.mark.parametrize(("name", "kind"), [*ROW_KERNELS, *LANE_KERNELS])
 @pytest.mark.parametrize(
     ("place", "phrase"),
     [
@@ -59,7 +59,7 @@ def test_a_total_that_is_slightly_off_is_noticed(monkeypatch, name, kind, place,
     assert check_cpu(CpuBackend, "cpu").startswith(phrase)
 
 
-@pytest.mark.parametrize(("name", "kind"), [*ROW_KERNELS, BAND_KERNEL])
+@pytest.mark.parametrize(("name", "kind"), [*ROW_KERNELS, *LANE_KERNELS])
 def test_one_wrong_output_among_the_chosen_rows_is_noticed(monkeypatch, name, kind):
     def change(outputs, totals):
         outputs[0, -1] += 0 if totals.size else 0.001
@@ -68,9 +68,9 @@ def test_one_wrong_output_among_the_chosen_rows_is_noticed(monkeypatch, name, ki
     assert check_cpu(CpuBackend, "cpu").startswith("chosen outputs")
 
 
-@pytest.mark.parametrize("kind", [HashedSources, StoredSources])
-def test_a_neighbour_sum_that_is_not_a_number_is_noticed(monkeypatch, kind):
-    spoil(monkeypatch, backend, "sum_rows", kind, lambda sums: sums.put(7, np.nan))
+@pytest.mark.parametrize(("name", "kind"), [("sum_pairs", HashedSources), ("sum_rows", StoredSources)])
+def test_a_neighbour_sum_that_is_not_a_number_is_noticed(monkeypatch, name, kind):
+    spoil(monkeypatch, backend, name, kind, lambda sums: sums.put(7, np.nan))
     assert check_cpu(CpuBackend, "cpu").startswith("neighbour sums")
 
 

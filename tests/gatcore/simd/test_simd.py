@@ -8,7 +8,18 @@ from numba import njit
 
 from gatcore.simd import caching, lanes
 from gatcore.simd.instructions import floats, instruction, mask
-from gatcore.simd.lanes import LANES, exp, first, from_bits, load_where, store_first
+from gatcore.simd.lanes import (
+    LANES,
+    exp,
+    first,
+    from_bits,
+    load_padded,
+    load_where,
+    log,
+    store_compressed,
+    store_first,
+    store_padded,
+)
 
 
 @njit
@@ -27,18 +38,28 @@ def test_exp_is_accurate_and_flushes_what_is_negligible():
     np.testing.assert_array_equal(exponentials(special), [1, 0, 0, 0, np.nan])
 
 
-@pytest.mark.parametrize(
-    "compress",
-    [lanes.compress, instruction(floats, floats, mask)(lanes._compress_by_lane)],
-    ids=["this processor's", "portable"],
-)
-def test_compress_packs_every_choice_of_lanes(compress):
+def test_log_is_accurate():
+    @njit
+    def logarithms(x, result):
+        for at in range(0, len(x), LANES):
+            store_padded(result, (at,), log(load_padded(x, (at,))))
+
+    x = np.append(np.geomspace(1e-30, 1e30, 1 << 16), np.linspace(0.5, 2, 1 << 16)).astype(np.float32)
+    logarithms(x, found := np.empty_like(x))
+    np.testing.assert_allclose(found, np.log(x.astype(float)), rtol=3e-7)
+
+
+@pytest.mark.parametrize("is_portable", [False, True])
+def test_compressing_packs_every_choice_of_lanes(is_portable):
+    by_lane = instruction(floats, floats, mask)(lanes._compress_by_lane)
+
     @njit
     def compress_each(x, choices, packed):
         for row, bits in enumerate(choices):
-            store_first(
-                packed, (row, 0), compress(load_where(x, (0,), first(len(x))), from_bits(bits)), LANES
-            )
+            if is_portable:
+                store_padded(packed, (row, 0), by_lane(load_padded(x, (0,)), from_bits(bits)))
+            else:
+                packed[row, store_compressed(packed, (row, 0), load_padded(x, (0,)), bits) :] = 0
 
     x, choices = np.arange(1, LANES + 1, dtype=np.float32), np.arange(1 << LANES, dtype=np.uint16)
     packed = np.empty((len(choices), LANES), np.float32)

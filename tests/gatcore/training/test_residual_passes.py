@@ -42,7 +42,7 @@ def sample(network, is_sparse=False):
 
 
 def whole(batch):
-    return WholeGraph(lambda: batch.x, batch.graph, batch.targets, batch.targets)
+    return WholeGraph(batch.x, batch.graph, batch.targets, batch.targets)
 
 
 def descend(network, passes, batch):

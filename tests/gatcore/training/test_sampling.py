@@ -15,7 +15,7 @@ from gatcore.datasets.dataset import Dataset
 from gatcore.experiments.plan import make_plan
 from gatcore.experiments.trials import draw_trials
 from gatcore.graphs.neighbour_sampling import sample_subgraph
-from gatcore.nn import load_network
+from gatcore.nn import in_parts, load_network
 from gatcore.runtime import Runtime
 from gatcore.training import inspection
 from gatcore.training.batches import edge_index
@@ -84,7 +84,10 @@ def test_every_neighbour_is_drawn_equally_often():
     ],
 )
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_with_every_neighbour_a_batch_has_the_logits_and_gradients_of_the_whole_graph(model, form):
+def test_with_every_neighbour_a_batch_has_the_logits_and_gradients_of_the_whole_graph(
+    model, form, monkeypatch
+):
+    monkeypatch.setattr(in_parts, "PART_VALUES", 300)
     sample = sample_of(SPARSE)
     model |= {"depth": 3, "width": 4, "dropout": 0.0}
     model |= {} if model["type"] in ("mlp", "gcn", "sage") else {"attention_dropout": 0.0}
@@ -98,7 +101,7 @@ def test_with_every_neighbour_a_batch_has_the_logits_and_gradients_of_the_whole_
     assert x.shape[0] < dataset.graph.nodes
 
     twin = deepcopy(network)
-    logits = network(x, hops), twin(data.whole.features(), edge_index(dataset.graph))[targets]
+    logits = network(x, hops), twin(data.whole.features(slice(None)), edge_index(dataset.graph))[targets]
     gradients = [
         torch.autograd.grad(found.square().sum(), list(it.parameters()), allow_unused=True)
         for found, it in zip(logits, (network, twin), strict=True)
@@ -166,7 +169,7 @@ def test_the_features_are_scaled_as_for_a_full_batch_but_never_copied_whole(scal
     trial = trial_on(as_dataset(sample, features), {"type": "gat"}, {"neighbours": 2}, scaling=scaling)
     _, data = prepared(trial)
     next(data.batches(0))
-    whole = data.whole.features()
+    whole = data.whole.features(slice(None))
     assert vars(trial.sample).get("features", features) is features
     np.testing.assert_allclose(whole, trial.sample.features, rtol=2e-7)
 
@@ -175,15 +178,22 @@ def test_the_features_are_scaled_as_for_a_full_batch_but_never_copied_whole(scal
 def test_on_a_large_graph_the_summaries_have_exact_coefficients_of_some_nodes_and_say_so(layer, monkeypatch):
     raw, found = spec(CSBM, [{"type": layer, "depth": 2}], training={"neighbours": 3, "epochs": 0}), []
     add_heads = inspection.Inspection._add_heads
-    monkeypatch.setattr(
-        inspection.Inspection, "_add_heads", lambda *it: found.append(it[2]) or add_heads(*it)
-    )
+
+    def noting(self, index, coefficients, *rest):
+        ends = zip(*(self._nodes[it] for it in coefficients[:2]), strict=True)
+        found.append(dict(zip(ends, coefficients.gamma[:, 0].tolist(), strict=True)))
+        return add_heads(self, index, coefficients, *rest)
+
+    monkeypatch.setattr(inspection.Inspection, "_add_heads", noting)
     whole = gatcore.run(raw)
-    monkeypatch.setattr(inspection, "MOST_INSPECTED_EDGES", 500)
+    for limit in ("MOST_INSPECTED_EDGES", "SAMPLE_OF_EDGES"):
+        monkeypatch.setattr(inspection, limit, 500)
     part = gatcore.run(raw)
     for every, some in zip(found[:2], found[2:], strict=True):
-        assert 250 < len(some.targets) < 750
-        torch.testing.assert_close(some.gamma, every.gamma[torch.isin(every.targets, some.targets)])
+        targets = {target for _, target in some}
+        assert 400 < len(some) < 600
+        assert some == pytest.approx({ends: it for ends, it in every.items() if ends[1] in targets}, rel=1e-5)
+    assert part.attention[0]["groups"]["intra"]["count"] > 2 * part.attention[0]["groups"]["inter"]["count"]
     for outcome, is_partial in (whole, False), (part, True):
         assert outcome.attention[0]["histogram"]["sampled"] == is_partial
         assert any("random sample" in note for note in outcome.results[0]["notes"]) == is_partial
