@@ -15,7 +15,7 @@ from gatcore.ansatz.models.additive import construction_head
 from gatcore.graphs import HashedGraph
 from gatcore.graphs.pair_hash import adjacency_rows, node_words
 from gatcore.kernels.cpu.backend import CpuBackend
-from gatcore.kernels.cpu.gather import HashedSources, arrange, pair_draw
+from gatcore.kernels.cpu.gather import HashedSources, arrange, joined_pairs
 from gatcore.kernels.cpu.jit import kernel
 from gatcore.kernels.interface import AttentionInput
 from gatcore.runtime import Runtime
@@ -74,12 +74,12 @@ def hash_and_sum(sources: HashedSources, sums: Any) -> None:
         low, high = splat_word(words[0, place]), splat_word(words[1, place])
         partial = splat(0)
         for group in range(2):
-            limit = sources.limits[int(group != sources.labels[target])]
+            cutoff = splat_word(sources.cutoffs[int(group != sources.labels[target])])
             for at in range(sources.class_starts[group], sources.class_stops[group], LANES):
-                joined = (
-                    pair_draw(low, high, load_padded(words, (0, at)), load_padded(words, (1, at))) < limit
+                others = load_padded(words, (0, at)), load_padded(words, (1, at))
+                partial += where(
+                    joined_pairs(low, high, *others, cutoff), load_padded(sources.columns, (0, at)), 0
                 )
-                partial = where(joined, partial + load_padded(sources.columns, (0, at)), partial)
         sums[target] = total(partial)
 
 

@@ -1,5 +1,6 @@
 """Names for the numpy array types that the package passes around, and the kernels' way to make one."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -20,4 +21,6 @@ def empty_floats(*shape: int) -> Floats:
     """
     size = 4 * math.prod(shape)
     memory = np.empty(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, np.float32, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
+    return np.ndarray(
+        shape, np.float32, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % CACHE_LINE
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from gatcore.ansatz.draws import Draw, Scene
 from gatcore.ansatz.model import FixedModel, Rule
 from gatcore.graphs import CsrGraph
+from gatcore.graphs.block_model import drawing_on
 from gatcore.kernels import load_backend
 from gatcore.kernels.interface import AttentionInput, HeadResult
 from gatcore.model import Answer, Trial
@@ -58,11 +59,10 @@ def _next_batch(trials: Iterator[Trial], wanted: Callable[[Trial], bool]) -> lis
         if not wanted(trial):
             return [*batch, _Prepared(trial, [], None)]
         draw = Draw.of(trial)
-        rules = [
-            (model, model.prepare(draw)) for model in trial.point.models if isinstance(model, FixedModel)
-        ]
-        heads = [head for _, rule in rules for head in rule.heads]
-        attention = AttentionInput(draw.scene.graph, draw.scene.labels, draw.z, heads) if heads else None
+        with drawing_on(trial.runtime.threads):
+            rules = [(it, it.prepare(draw)) for it in trial.point.models if isinstance(it, FixedModel)]
+            heads = [head for _, rule in rules for head in rule.heads]
+            attention = AttentionInput(draw.scene.graph, draw.scene.labels, draw.z, heads) if heads else None
         batch.append(_Prepared(trial, rules, attention))
         graph = attention and attention.graph
         size += len(draw.z) + (len(graph.indices) // _EDGES_PER_NODE if isinstance(graph, CsrGraph) else 0)

@@ -8,10 +8,10 @@ import numpy as np
 from gatcore.arrays import Integers
 from gatcore.graphs.graph import CsrGraph
 
-Sampler = Callable[[Integers, float, float, int], CsrGraph]
+Sampler = Callable[[Integers, float, float, int, int], CsrGraph]
 
 
-def draw_csr(labels: Integers, p: float, q: float, key: int) -> CsrGraph:
+def draw_csr(labels: Integers, p: float, q: float, key: int, threads: int = 1) -> CsrGraph:
     nodes, random = len(labels), np.random.Generator(np.random.PCG64(key))
     members = np.argsort(labels, kind="stable")
     places, class_stops = members.argsort(), np.bincount(labels).cumsum()
@@ -36,7 +36,7 @@ def check_sampler(sampler: Sampler, device: str) -> str | None:
     """The self-check of a compiled sampler."""
     for nodes, classes, p, q in [(1500, 2, 0.009, 0.003), (200, 3, 0.0, 0.2), (200, 3, 0.3, 0.0)]:
         labels = np.random.default_rng(nodes).integers(classes, size=nodes)
-        found, expected = (draw(labels, p, q, 2**64 - nodes) for draw in (sampler, draw_csr))
+        found, expected = (draw(labels, p, q, 2**64 - nodes, 1) for draw in (sampler, draw_csr))
         if not (
             np.array_equal(found.indptr, expected.indptr) and np.array_equal(found.indices, expected.indices)
         ):

@@ -38,14 +38,11 @@ define_operator([operator.gt], floats, mask, lambda builder, a, b: builder.fcmp_
 define_operator([operator.lt], floats, mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 define_operator([operator.add], words, words, ir.IRBuilder.add)
 define_operator([operator.mul], words, words, ir.IRBuilder.mul)
-define_operator([operator.sub], words, words, ir.IRBuilder.sub)
-define_operator([operator.and_], words, words, ir.IRBuilder.and_)
 define_operator([operator.xor], words, words, ir.IRBuilder.xor)
 define_operator([operator.rshift], words, words, ir.IRBuilder.lshr)
 define_operator([operator.lt], words, mask, lambda builder, a, b: builder.icmp_unsigned("<", a, b))
 define_operator([operator.ne], words, mask, lambda builder, a, b: builder.icmp_unsigned("!=", a, b))
 define_operator([operator.and_], mask, mask, ir.IRBuilder.and_)
-define_operator([operator.or_], mask, mask, ir.IRBuilder.or_)
 
 
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -153,6 +150,12 @@ def splat_word(builder: Any, scalar: Any) -> Any:
     return scalar
 
 
+@instruction(mask, words, words)
+def at_most(builder: Any, x: Any, bound: Any) -> Any:
+    """As signed words, which AVX2 compares in one step."""
+    return builder.icmp_signed("<=", x, bound)
+
+
 @intrinsic
 def lane_numbers(typing: Any) -> Any:
     return words(), lambda *_: WORDS(list(range(LANES)))
@@ -167,20 +170,9 @@ def to_bits(builder: Any, chosen: Any) -> Any:
     return builder.bitcast(chosen, BITS)
 
 
-@instruction(mask, types.uint16)
-def from_bits(builder: Any, bits: Any) -> Any:
-    return builder.bitcast(bits, MASK)
-
-
 @instruction(types.intp, mask)
 def count(builder: Any, chosen: Any) -> Any:
     return builder.ctpop(builder.zext(builder.bitcast(chosen, BITS), ir.IntType(64)))
-
-
-@instruction(floats, words)
-def to_floats(builder: Any, x: Any) -> Any:
-    """For words below 2³¹."""
-    return builder.sitofp(x, FLOATS)
 
 
 @intrinsic

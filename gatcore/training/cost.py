@@ -64,7 +64,7 @@ _FLOATS_PER_CHANNEL = 5
 _FLOATS_PER_CHANNEL_AND_PROJECTION = 2
 _FLOATS_PER_EVALUATED_CHANNEL = 6
 _FLOATS_PER_CHANNEL_IN_PARTS = 2
-"""In the one layer that an evaluation holds at a time, without and with a linear form. `dot` needs one more."""
+"""For the one layer that an evaluation holds, without and with a linear form. `dot` needs one more."""
 _BYTES_OF_PARTS = 3e8
 _FLOATS_PER_HEAD = 8
 _FLOATS_PER_SMOOTHED_SCORE = 32

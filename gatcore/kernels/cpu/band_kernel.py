@@ -10,7 +10,7 @@ import math
 
 from gatcore.arrays import Floats, Integers, Mask
 from gatcore.kernels import totals as at
-from gatcore.kernels.cpu.bands import POWERS, Bands, Survey, bands_of, joined_at, places_of, survey
+from gatcore.kernels.cpu.bands import POWERS, Bands, Survey, bands_of, draw_band, places_of, survey
 from gatcore.kernels.cpu.gather import SELF, HashedSources
 from gatcore.kernels.cpu.jit import inlined, kernel
 from gatcore.kernels.cpu.target_lanes import (
@@ -30,7 +30,6 @@ from gatcore.kernels.cpu.terms import HIGH, LOW, SLOPE, WEIGHT, HeadTable
 from gatcore.simd.lanes import (
     LANES,
     exp,
-    first,
     load_padded,
     log,
     maximum,
@@ -118,12 +117,13 @@ def attend_bands(
                 else:
                     _weigh_class(bands, found, targets, label, term, peak)
             even = log(finish(targets, order[start:], outputs[head], totals[head]))
+            uniform = zero
             for label in range(2 if totals.size else 0):
-                uniform = _count_above(bands, found, targets, label, term, peak, even + _LOG_LOW)
+                uniform += _count_above(bands, found, targets, label, term, peak, even + _LOG_LOW)
                 uniform = uniform - _count_above(bands, found, targets, label, term, peak, even + _LOG_HIGH)
-                store_padded(targets.spare, (0, 0), where(first(present), uniform, 0))
-                for lane in range(LANES):
-                    totals[head, at.UNIFORM] += targets.spare[0, lane]
+            store_padded(targets.spare, (0, 0), uniform)
+            for lane in range(present if totals.size else 0):
+                totals[head, at.UNIFORM] += targets.spare[0, lane]
             if totals.size and heads.edge_signs[head]:
                 _add_calls(totals[head], bands, found, targets, present, term, heads, head)
 
@@ -149,12 +149,15 @@ def _weigh_class(bands: Bands, found: Survey, targets: Targets, label: int, term
     excess = squares = message = weighted_score = splat(0)
     for band in bands_of(bands, label):
         left, right = bands.lefts[band], bands.rights[band]
-        sloped = (low < right) & (high > left)
-        y = where(sloped, slope + weight, slope) * bands.radii[band]
-        if not to_bits((sloped & ((low > left) | (high < right))) | (y * y > STEEPEST**2)):
+        # Signs stand in for comparisons, which are slow to combine without AVX-512.
+        past_low, before_high = splat(right) - low, high - left
+        y = where(minimum(past_low, before_high) > 0, slope + weight, slope) * bands.radii[band]
+        bends = maximum(minimum(past_low, low - left), minimum(before_high, splat(right) - high))
+        if not to_bits(maximum(bends, y * y - STEEPEST**2) > 0):
             score = minimum(score_of(term, bands.centres[band]) - peak, 1)
             parts = _weigh_by_series(bands, found, band, score, y, least)
         elif to_bits(highest - _extremes(term, splat(left), splat(right))[1] < _NEGLIGIBLE):
+            draw_band(bands, found, label, band)
             parts = _weigh_each(bands, found, band, term, peak, least)
         else:
             continue
@@ -178,8 +181,8 @@ def _sum_values(bands: Bands, found: Survey, label: int) -> Lanes:
 @inlined
 def _weigh_each(bands: Bands, found: Survey, band: int, term: Term, peak: Lanes, least: Lanes) -> Sums:
     excesses = squares = messages = weighted_scores = splat(0)
-    for place in places_of(bands, band):
-        joined, score = joined_at(found, place), minimum(score_of(term, bands.x[place]) - peak, 1)
+    for step, place in enumerate(places_of(bands, band)):
+        joined, score = load_padded(found.ones, (step, 0)), minimum(score_of(term, bands.x[place]) - peak, 1)
         weight = exp(score) * joined
         excess = weight - least * joined
         excesses += excess
@@ -265,6 +268,8 @@ def _count_above(
         if to_bits(least - shift > bound) == to_bits(most - shift > bound):
             above += where(least - shift > bound, load_padded(found.moments, (band, 0, 0)), 0)
             continue
-        for place in places_of(bands, band):
-            above += where(score_of(term, bands.x[place]) - shift > bound, joined_at(found, place), 0)
+        draw_band(bands, found, label, band)
+        for step, place in enumerate(places_of(bands, band)):
+            passes = score_of(term, bands.x[place]) - shift > bound
+            above += where(passes, load_padded(found.ones, (step, 0)), 0)
     return above

@@ -11,20 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gatcore.arrays import Floats, Integers, empty_floats
-from gatcore.kernels.cpu.gather import HashedSources, joined_draws
+from gatcore.kernels.cpu.gather import HashedSources, joined_pairs
 from gatcore.kernels.cpu.jit import inlined, kernel
 from gatcore.kernels.cpu.target_lanes import Lanes, Targets
 from gatcore.simd.lanes import (
     LANES,
-    from_bits,
-    lane_numbers,
     load_padded,
+    maximum,
     multiply_add,
     splat,
-    splat_word,
     store_padded,
     to_bits,
-    to_floats,
     where,
 )
 
@@ -33,7 +30,8 @@ POWERS = 5
 _WIDEST_SHARE = 16
 """No band spans more than one part in this many of its class's range, however thin the tails are."""
 
-_LOW_WORD, _HIGH_WORD, _PLACE, _LIMITS = range(4)
+_LOW_WORD, _HIGH_WORD, _PLACE, _CUTOFFS = range(4)
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Bands(NamedTuple):
@@ -51,20 +49,19 @@ class Bands(NamedTuple):
     z: Floats
     """Each place's u, its number in the column, and its value."""
     are_of_values: bool
+    words: Integers
 
 
 class Survey(NamedTuple):
     """One thread's notes on the neighbours of 16 targets."""
 
     words: Integers
-    joined: Integers
-    """For each source's place, one bit for each target."""
     ones: Floats
-    """The same as numbers, for the sources of the current band."""
+    """For each source of the band that was drawn last: 1 where it is a neighbour, and 0 where not."""
     moments: Floats
     """By band: the sums of the POWERS of u, and then of z times the first four."""
     ends: Floats
-    """By class: the least and the greatest x of a neighbour, or 0 if there is none."""
+    """By class: the least and the greatest x of a neighbour, if there is one."""
 
 
 def cut_bands(sources: HashedSources, column: int = 0) -> Bands:
@@ -76,7 +73,9 @@ def cut_bands(sources: HashedSources, column: int = 0) -> Bands:
     lefts, rights, centres, radii = np.empty((4, most), np.float32)
     firsts, spans = np.zeros(3, np.int64), np.empty((most, 2), np.int64)
     x, z = sources.columns[column], sources.columns[0]
-    bands = Bands(firsts, spans, lefts, rights, centres, radii, np.empty_like(x), x, z, column == 0)
+    bands = Bands(
+        firsts, spans, lefts, rights, centres, radii, np.empty_like(x), x, z, column == 0, sources.words
+    )
     _cut(sources, longest, bands)
     return bands
 
@@ -84,8 +83,7 @@ def cut_bands(sources: HashedSources, column: int = 0) -> Bands:
 def empty_survey(bands: Bands) -> Survey:
     count = int(bands.firsts[2])
     return Survey(
-        np.empty((_LIMITS + 2, LANES), np.uint32),
-        np.empty(len(bands.positions), np.uint16),
+        np.empty((_CUTOFFS + 2, LANES), np.uint32),
         empty_floats(math.isqrt(len(bands.positions)), LANES),
         empty_floats(count, POWERS + 4 * (not bands.are_of_values), LANES),
         np.empty((2, 2, LANES), np.float32),
@@ -132,46 +130,38 @@ def survey(sources: HashedSources, bands: Bands, targets: Targets, found: Survey
         place, label = sources.places[node], targets.labels[lane]
         found.words[_LOW_WORD, lane], found.words[_HIGH_WORD, lane] = words[0, place], words[1, place]
         found.words[_PLACE, lane] = place
-        found.words[_LIMITS + label, lane] = sources.limits[0]
-        found.words[_LIMITS + 1 - label, lane] = sources.limits[1]
+        found.words[_CUTOFFS + label, lane] = sources.cutoffs[0]
+        found.words[_CUTOFFS + 1 - label, lane] = sources.cutoffs[1]
         targets.spare[0, lane], targets.spare[1, lane] = bands.x[place], bands.z[place]
 
-    own = load_padded(found.words, (_PLACE, 0))
     for label in range(2):
         degree = splat(0)
         for band in bands_of(bands, label):
-            _draw_band(words, bands, found, label, band)
-            if to_bits(own < bands.spans[band, 0]) != to_bits(own < bands.spans[band, 1]):
-                _drop_loops(bands, found, band)
+            draw_band(bands, found, label, band)
             _sum_band(bands, found, band)
             if not bands.are_of_values:
                 _sum_band_values(bands, found, band)
             degree += load_padded(found.moments, (band, 0, 0))
         store_padded(targets.degrees, (label, 0), degree)
-        start, stop, wanted = sources.class_starts[label], sources.class_stops[label], to_bits(degree > 0)
-        store_padded(found.ends, (label, 0, 0), _first_neighbours(bands, found, start, 1, wanted))
-        store_padded(found.ends, (label, 1, 0), _first_neighbours(bands, found, stop - 1, -1, wanted))
+        start, stop = bands.firsts[label], bands.firsts[label + 1]
+        store_padded(found.ends, (label, 0, 0), _outermost(bands, found, label, start, -1, degree))
+        store_padded(found.ends, (label, 1, 0), _outermost(bands, found, label, stop - 1, 1, degree))
     return load_padded(targets.spare, (0, 0)), load_padded(targets.spare, (1, 0))
 
 
 @inlined
-def _draw_band(words: Integers, bands: Bands, found: Survey, label: int, band: int) -> None:
-    """Apart from the sums, because in one loop the two would need more registers than AVX2 has."""
+def draw_band(bands: Bands, found: Survey, label: int, band: int) -> None:
+    """Fills `found.ones`. Drawing a few bands again costs less than keeping a bit for every pair."""
     low, high = load_padded(found.words, (_LOW_WORD, 0)), load_padded(found.words, (_HIGH_WORD, 0))
-    limit = load_padded(found.words, (_LIMITS + label, 0))
+    cutoff, own = load_padded(found.words, (_CUTOFFS + label, 0)), load_padded(found.words, (_PLACE, 0))
     for step, at in enumerate(places_of(bands, band)):
-        joined = joined_draws(low, high, words[0, at], words[1, at], limit)
-        found.joined[at] = to_bits(joined != 0)
-        store_padded(found.ones, (step, 0), to_floats(joined))
-
-
-@inlined
-def _drop_loops(bands: Bands, found: Survey, band: int) -> None:
-    start, stop = bands.spans[band]
-    for lane, place in enumerate(found.words[_PLACE]):
-        if start <= place < stop:
-            found.joined[place] &= ~(1 << lane)
-            found.ones[place - start, lane] = 0
+        joined = joined_pairs(low, high, bands.words[0, at], bands.words[1, at], cutoff)
+        store_padded(found.ones, (step, 0), where(joined, 1, 0))
+    start, stop = bands.spans[band, 0], bands.spans[band, 1]
+    if to_bits(own < start) != to_bits(own < stop):
+        for lane, place in enumerate(found.words[_PLACE]):
+            if start <= place < stop:
+                found.ones[place - start, lane] = 0
 
 
 @inlined
@@ -211,22 +201,17 @@ def _sum_band_values(bands: Bands, found: Survey, band: int) -> None:
 
 
 @inlined
-def _first_neighbours(bands: Bands, found: Survey, place: int, step: int, wanted: int) -> Lanes:
-    """The x of each target's first neighbour, going from a place. `wanted` marks those that have one."""
-    x, left = splat(0), np.int64(wanted)
-    while left != 0:
-        met = np.int64(found.joined[place]) & left
-        if met != 0:
-            x = where(from_bits(met), bands.x[place], x)
-            left -= met
-        place += step
-    return x
-
-
-@inlined
-def joined_at(found: Survey, place: int) -> Lanes:
-    """1 for each target that the source is joined to, and 0 for the others."""
-    return to_floats(splat_word(found.joined[place]) >> lane_numbers() & 1)
+def _outermost(bands: Bands, found: Survey, label: int, band: int, side: int, degree: Lanes) -> Lanes:
+    """The x of each target's neighbour that lies furthest to a side, from that side's last band inwards."""
+    furthest = where(degree > 0, -np.inf, 0)
+    while to_bits(furthest < -_FLOAT32_MAX):
+        draw_band(bands, found, label, band)
+        for step, at in enumerate(places_of(bands, band)):
+            furthest = maximum(
+                furthest, where(load_padded(found.ones, (step, 0)) > 0, bands.x[at] * side, -np.inf)
+            )
+        band -= side
+    return furthest * side
 
 
 @inlined

@@ -58,6 +58,7 @@ def block_runner(
     quick = [head for chosen in by_column.values() for head in chosen]
     if uses_bands and isinstance(sources, StoredSources):
         quick = heads.softmax.nonzero()[0].tolist()
+        are_short = (np.diff(sources.indptr) <= LONGEST_ROW)[rows]
     quick_heads = np.array(quick, np.int64)
     other_heads = np.array([head for head in range(len(outputs)) if head not in quick], np.int64)
     is_binned = np.zeros(graph.nodes, bool)
@@ -86,7 +87,7 @@ def block_runner(
                 own, bands, heads, chosen, rows, part, empty_targets(), empty_survey(bands), outputs, totals
             )
         if quick and isinstance(sources, StoredSources):
-            is_short = sources.indptr[rows[places] + 1] - sources.indptr[rows[places]] <= LONGEST_ROW
+            is_short = are_short[slice(*span)]
             room = empty_targets(), empty_steps(sources)
             attend_short_rows(sources, heads, quick_heads, rows, places[is_short], *room, outputs, totals)
             by_rows(quick_heads, rows, places[~is_short], outputs, totals)

@@ -17,6 +17,7 @@ from gatcore.kernels.cpu.jit import OPTIONS, inlined, kernel
 from gatcore.kernels.cpu.runs import pad
 from gatcore.simd.lanes import (
     LANES,
+    at_most,
     first,
     load_padded,
     prefetch,
@@ -37,9 +38,8 @@ pair_draw = inlined(pair_hash.pair_draw)
 
 
 @inlined
-def joined_draws(low_i: Any, high_i: Any, low_j: Any, high_j: Any, limit: Any) -> Any:
-    """1 where a pair's draw is below the limit, else 0. Without AVX-512, a mask would cost more."""
-    return (pair_draw(low_i, high_i, low_j, high_j) - limit) >> 31
+def joined_pairs(low_i: Any, high_i: Any, low_j: Any, high_j: Any, cutoff: Any) -> Any:
+    return at_most(pair_draw(low_i, high_i, low_j, high_j), cutoff)
 
 
 class HashedSources(NamedTuple):
@@ -52,8 +52,8 @@ class HashedSources(NamedTuple):
     words: Integers
     class_starts: Integers
     class_stops: Integers
-    limits: Integers
-    """A draw below `limits[0]` joins an intra-class pair, and one below `limits[1]` an inter-class pair."""
+    cutoffs: Integers
+    """The largest draw that joins an intra-class pair, and an inter-class one."""
 
 
 class StoredSources(NamedTuple):
@@ -95,9 +95,9 @@ def arrange(
     ones = int(np.count_nonzero(labels))
     starts = _group_starts([len(labels) - ones, ones, 0])
     placed = aligned_zeros(2 + len(columns), starts[2])
-    limits = np.array([pair_hash.cutoff(graph.p) + 1, pair_hash.cutoff(graph.q) + 1])
+    cutoffs = np.array([pair_hash.cutoff(graph.p), pair_hash.cutoff(graph.q)])
     places, words = np.empty(graph.nodes, np.int64), placed[:2].view(np.uint32)
-    sources = HashedSources(placed[2:], labels, places, words, starts[:2], starts[:2].copy(), limits)
+    sources = HashedSources(placed[2:], labels, places, words, starts[:2], starts[:2].copy(), cutoffs)
     _sort_by_class(np.arange(graph.nodes) if order is None else order, np.uint64(graph.key), numbers, sources)
     return sources, starts
 
@@ -146,7 +146,7 @@ def _gather_hashed(sources: HashedSources, target: int, near: Neighbourhood) -> 
     place = sources.places[target]
     for group in range(2):
         start, stop = sources.class_starts[group], sources.class_stops[group]
-        _draw(sources, place, start, stop, sources.limits[int(group != sources.labels[target])], near.joined)
+        _draw(sources, place, start, stop, sources.cutoffs[int(group != sources.labels[target])], near.joined)
         near.joined[place // LANES] &= ~(1 << place % LANES)
         for column in range(len(sources.columns)):
             filled = start
@@ -158,12 +158,12 @@ def _gather_hashed(sources: HashedSources, target: int, near: Neighbourhood) -> 
 
 
 @inlined
-def _draw(sources: HashedSources, place: int, start: int, stop: int, limit: int, joined: Integers) -> None:
+def _draw(sources: HashedSources, place: int, start: int, stop: int, cutoff: int, joined: Integers) -> None:
     words = sources.words
     low, high = splat_word(words[0, place]), splat_word(words[1, place])
     for at in range(start, stop + 1, LANES):
-        found = joined_draws(low, high, load_padded(words, (0, at)), load_padded(words, (1, at)), limit)
-        joined[np.uint64(at) >> 4] = to_bits(found != 0)
+        others = load_padded(words, (0, at)), load_padded(words, (1, at))
+        joined[np.uint64(at) >> 4] = to_bits(joined_pairs(low, high, *others, cutoff))
     joined[stop // LANES] &= to_bits(first(stop % LANES))
 
 

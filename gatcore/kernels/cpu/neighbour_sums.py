@@ -3,7 +3,7 @@
 import numpy as np
 
 from gatcore.arrays import Floats
-from gatcore.kernels.cpu.gather import HashedSources, StoredSources, joined_draws
+from gatcore.kernels.cpu.gather import HashedSources, StoredSources, joined_pairs
 from gatcore.kernels.cpu.jit import kernel
 from gatcore.kernels.cpu.runs import RUN
 from gatcore.simd.lanes import (
@@ -13,7 +13,6 @@ from gatcore.simd.lanes import (
     multiply_add,
     splat,
     splat_word,
-    to_floats,
     total,
     where,
 )
@@ -40,14 +39,12 @@ def sum_pairs(sources: HashedSources, sums: Floats, span: tuple[int, int]) -> No
             chosen = column, min(column + 1, last), min(column + 2, last)
             first = second = third = 0.0
             for group in range(2):
-                limit, stop = sources.limits[int(group != label)], sources.class_stops[group]
+                cutoff, stop = splat_word(sources.cutoffs[int(group != label)]), sources.class_stops[group]
                 for run in range(sources.class_starts[group], stop, RUN):
                     a = b = c = splat(0)
                     for at in range(run, min(run + RUN, stop), LANES):
-                        joined = joined_draws(
-                            low, high, load_padded(words, (0, at)), load_padded(words, (1, at)), limit
-                        )
-                        one = to_floats(joined)
+                        others = load_padded(words, (0, at)), load_padded(words, (1, at))
+                        one = where(joined_pairs(low, high, *others, cutoff), 1, 0)
                         if np.uint64(place - at) < LANES:
                             one = where(lane_numbers() != place - at, one, 0)
                         a = multiply_add(one, load_padded(columns, (chosen[0], at)), a)

@@ -3,6 +3,8 @@
 Step k of a group takes each target's k-th source in that group. A lane without one gets no weight.
 """
 
+import math
+
 import numpy as np
 
 from gatcore.arrays import Floats, Integers
@@ -51,7 +53,7 @@ _LEAST, _MOST, _WORTH = range(3)
 def empty_steps(sources: StoredSources) -> tuple[Floats, Floats, Floats, Integers]:
     """Each column's numbers and then the weights, by group, step and lane; notes on each group; its steps."""
     shape = len(sources.columns) + 1, SELF + 1, LONGEST_ROW, LANES
-    numbers = aligned_zeros(1, np.prod(shape)).reshape(shape)
+    numbers = aligned_zeros(1, math.prod(shape)).reshape(shape)
     return numbers[:-1], numbers[-1], np.zeros((SELF + 1, 3, LANES), np.float32), np.ones(SELF + 1, np.uint64)
 
 

@@ -4,15 +4,14 @@ import sys
 
 import numpy as np
 import pytest
-from numba import njit
+from numba import njit, types
 
 from gatcore.simd import caching, lanes
-from gatcore.simd.instructions import floats, instruction, mask
+from gatcore.simd.instructions import MASK, floats, instruction
 from gatcore.simd.lanes import (
     LANES,
     exp,
     first,
-    from_bits,
     load_padded,
     load_where,
     log,
@@ -51,13 +50,15 @@ def test_log_is_accurate():
 
 @pytest.mark.parametrize("is_portable", [False, True])
 def test_compressing_packs_every_choice_of_lanes(is_portable):
-    by_lane = instruction(floats, floats, mask)(lanes._compress_by_lane)
+    @instruction(floats, floats, types.uint16)
+    def by_lane(builder, x, bits):
+        return lanes._compress_by_lane(builder, x, builder.bitcast(bits, MASK))
 
     @njit
     def compress_each(x, choices, packed):
         for row, bits in enumerate(choices):
             if is_portable:
-                store_padded(packed, (row, 0), by_lane(load_padded(x, (0,)), from_bits(bits)))
+                store_padded(packed, (row, 0), by_lane(load_padded(x, (0,)), bits))
             else:
                 packed[row, store_compressed(packed, (row, 0), load_padded(x, (0,)), bits) :] = 0
 
