@@ -1,4 +1,4 @@
-"""The kernels' tests on a real card, then the three speed targets that were set for an H100.
+"""The kernels' tests on a real card, then the speed of trials, of a layer and of whole networks.
 
 python -m benchmarks.gpu [tests | speed]
 
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -17,11 +18,15 @@ from pathlib import Path
 
 import torch
 
+from benchmarks import networks
 from benchmarks.harness import format_bytes, format_seconds, median_seconds, peak_bytes, print_table, timed
 from benchmarks.training import LAYER_CASES, LayerCase, layer_step
 from benchmarks.trials import P, Q, prepare, trial_seconds
+from gatcore.datasets import load_named
 from gatcore.experiments.execute import check_device
+from gatcore.model import Trial
 from gatcore.runtime import Runtime
+from gatcore.training.torch_state import seeded_torch
 
 ROOT = Path(__file__).resolve().parents[1]
 CHECKS = "tests/gatcore/kernels/cuda/kernel_checks.py"
@@ -30,6 +35,8 @@ ON_CARD = os.environ.get("TRITON_INTERPRET") != "1"
 RUNTIME = Runtime("cuda" if ON_CARD else "cpu", backend="cuda")
 LARGE_NODES, RACE_NODES, RACE_TRIALS = (1_000_000, 10_000, 10) if ON_CARD else (8, 64, 1)
 LAYERS = LAYER_CASES if ON_CARD else [LayerCase(nodes=4, degree=1, heads=2, width=4)]
+TOY_NETWORK = networks.Case("A toy", networks.random_graph(6, 3, 2, 2), "gatv2", depth=1, heads=1, width=2)
+NETWORKS = list(networks.CASES.values()) if ON_CARD else [TOY_NETWORK]
 
 Row = list[object]
 
@@ -89,6 +96,26 @@ def _layer_rows(with_peer: bool) -> Iterator[Row]:
         yield [case, format_seconds(ours), format_bytes(our_bytes), *beside]
 
 
+def _network_rows(with_peer: bool) -> Iterator[Row]:
+    for case in NETWORKS:
+        trial = networks.trial_of(case, replace(RUNTIME, load_dataset=load_named))
+        # Compiling for the processor would take minutes, and check nothing about a card.
+        peers = ["eager", *["compiled"] * ON_CARD] * with_peer
+        with seeded_torch(trial):
+            ours, floor, *theirs = (_measure_epoch(trial, name) for name in ("gatlab", "floor", *peers))
+        assert ours and floor
+        fastest = min((it[0] for it in theirs if it), default=None)
+        cells = [networks.describe(it) for it in (ours, *theirs)] + ["-"] * (2 - len(theirs))
+        yield [case, *cells, f"{fastest / ours[0]:.1f}x" if fastest else "-", format_seconds(floor[0])]
+
+
+def _measure_epoch(trial: Trial, contender: str) -> tuple[float, int] | None:
+    try:
+        return _seconds_and_bytes(networks.CONTENDERS[contender](trial), median_seconds if ON_CARD else timed)
+    except torch.OutOfMemoryError:
+        return None
+
+
 def _print_speeds() -> None:
     print(f"One trial with p = {P}, q = {Q}.\n")
     print_table(["Four-model trial", "Time", "Estimate", "Card memory", "Host memory"], _large_rows())
@@ -101,6 +128,10 @@ def _print_speeds() -> None:
     print("Against GATv2Conv, forward and backward.\n")
     header = ["GATv2 layer", "gatlab", "Memory", "GATv2Conv", "Its memory", "Speed-up"]
     print_table(header, _layer_rows(with_peer))
+    print("An epoch of a residual network, with the card's memory.\n")
+    print_table(
+        ["Network", "gatlab", "Eager PyG", "Compiled PyG", "Speed-up", "Floor"], _network_rows(with_peer)
+    )
 
 
 def main() -> None:

@@ -38,6 +38,8 @@ CASES = {
     "Sparse, n = 30,000": [
         Case(SPARSE, "lcat", {"base": "gatv2", "depth": 2, "heads": 4, "width": 32}),
         Case(SPARSE, "dot", {"block": "feedforward", "depth": 2, "heads": 4, "width": 32, "dropout": 0.5}),
+        Case(SPARSE, "gatv2", {"block": "residual", "depth": 3, "heads": 8, "width": 32}),
+        Case(SPARSE, "gat", {"depth": 2, "heads": 4, "width": 64, "training": {"neighbours": [10, 10]}}),
     ],
     "n = 200": [
         Case(TINY, "gat", {"heads": 512, "width": 128}),
@@ -64,7 +66,7 @@ def _run(case: Case) -> float:
 
 def added_and_estimated(cases: Sequence[Case]) -> list[tuple[float, float]]:
     """For each case in turn, this process's peak beyond what the loaded libraries hold."""
-    _run(Case(SPARSE | {"n": 20}, "gat", {}))
+    _run(Case(SPARSE | {"n": 20}, "gat", {"block": "residual"}))
     before = peak_bytes()
     return [(peak_bytes() - before, estimate) for estimate in map(_run, cases)]
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
@@ -46,6 +45,8 @@ class Case(NamedTuple):
     depth: int
     heads: int
     width: int
+    rounds: int = 1
+    """The contenders take so many turns, and each one's best counts, since a shared machine drifts."""
 
     def __str__(self) -> str:
         return f"{self.title}, {self.depth} x `{self.layer}`, {self.heads} x {self.width}"
@@ -58,8 +59,10 @@ def random_graph(nodes: int, edges: int, features: int, classes: int) -> dict[st
 
 
 CASES = {
-    "small": Case("512 nodes", random_graph(512, 2560, 16, 2), "gatv2", 2, 4, 4),
-    "minesweeper": Case("minesweeper", {"source": "dataset", "name": "minesweeper"}, "gat", 15, 1, 64),
+    "small": Case("512 nodes", random_graph(512, 2560, 16, 2), "gatv2", 2, 4, 4, rounds=3),
+    "minesweeper": Case(
+        "minesweeper", {"source": "dataset", "name": "minesweeper"}, "gat", 15, 1, 64, rounds=2
+    ),
     "tolokers": Case("tolokers", {"source": "dataset", "name": "tolokers"}, "gatv2", 3, 4, 16),
     "arxiv": Case("ogbn-arxiv's shape", random_graph(169_343, 1_166_243, 128, 40), "gatv2", 3, 8, 32),
 }
@@ -173,27 +176,33 @@ CONTENDERS: dict[str, Callable[[Trial], Epoch]] = {
 
 def measure(case: Case, contender: str) -> tuple[float, int] | None:
     """Seconds, and the whole process's peak. None if it needs more memory than the machine has."""
+    import psutil
+
     resource.setrlimit(resource.RLIMIT_DATA, (psutil.virtual_memory().available,) * 2)
     torch.set_num_threads(THREADS)
     trial = trial_of(case, Runtime(threads=THREADS, load_dataset=load_named))
+    seconds = partial(median_seconds, budget=3, at_least=2)
     try:
         if contender != "gatlab":
-            return median_seconds(CONTENDERS[contender](trial), budget=4), peak_bytes()
+            return seconds(CONTENDERS[contender](trial)), peak_bytes()
         with seeded_torch(trial):
-            return median_seconds(our_epoch(trial), budget=4), peak_bytes()
+            return seconds(our_epoch(trial)), peak_bytes()
     except RuntimeError as error:
         if "allocate memory" not in str(error):
             raise
         return None
 
 
+def describe(measured: tuple[float, int] | None) -> str:
+    return f"{format_seconds(measured[0])}, {format_bytes(measured[1])}" if measured else "No room"
+
+
 def _rows(names: list[str]) -> Iterator[list[object]]:
     for case in (CASES[name] for name in names):
-        ours, *peers, floor = (in_fresh_process(measure, case, contender) for contender in CONTENDERS)
+        rounds = [[in_fresh_process(measure, case, it) for it in CONTENDERS] for _ in range(case.rounds)]
+        ours, *peers, floor = (min(runs) if all(runs) else None for runs in zip(*rounds, strict=True))
         assert ours and floor
-        cells = [
-            f"{format_seconds(it[0])}, {format_bytes(it[1])}" if it else "No room" for it in (ours, *peers)
-        ]
+        cells = map(describe, (ours, *peers))
         fastest = min(it[0] for it in peers if it)
         yield [
             case,

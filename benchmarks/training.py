@@ -129,6 +129,14 @@ ESTIMATED = {
         {"type": "gatv2", "depth": 2, "heads": 4, "width": 32},
         2,
     ),
+    "minesweeper, `residual` recipe, gat, 30 epochs": _short_run(
+        {"source": "dataset", "name": "minesweeper"}, {"type": "gat"}, 30
+    )
+    | {"recipe": "residual"},
+    "tolokers, `residual` recipe, gatv2 on fan-outs of 10, 3 epochs": _short_run(
+        {"source": "dataset", "name": "tolokers"}, {"type": "gatv2", "training": {"neighbours": 10}}, 3
+    )
+    | {"recipe": "residual"},
     "Dictionary, k = 20, gat, 10 epochs": _short_run(
         {"source": "dictionary_lookup", "k": 20}, {"type": "gat"}, 10
     ),
@@ -140,7 +148,7 @@ def _measure_trial(spec: dict[str, Any]) -> list[str]:
     from gatcore.experiments.plan import make_plan
 
     (cost,) = make_plan(spec, facts=lambda name: load_named(name).facts)[1]
-    run(_short_run({"n": 20, "p": 0.005, "q": 0.005, "kappa": 1}, {"type": "gat"}, 1))
+    run(_short_run({"n": 20, "p": 0.005, "q": 0.005, "kappa": 1}, {"type": "gat", "block": "residual"}, 1))
     return [*map(format_seconds, (timed(lambda: run(spec)), cost.seconds))]
 
 

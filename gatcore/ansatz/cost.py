@@ -7,7 +7,7 @@ from functools import partial
 
 from gatcore.ansatz.model import FixedModel
 from gatcore.cost import Cost
-from gatcore.kernels.cost import WIDEST_BANDED_SCORES, attention_cost
+from gatcore.kernels.cost import attention_cost
 from gatcore.sources.csbm import Csbm
 from gatcore.sources.source import Size, Source
 
@@ -29,4 +29,4 @@ def cost_together(models: Sequence[FixedModel], data: Source, size: Size) -> Cos
 
 def _banded_heads(data: Csbm, models: Sequence[FixedModel]) -> int:
     reach = data.sigma * math.sqrt(2 * math.log(data.n)) + data.mean_norm
-    return sum(model.head_count for model in models if model.score_range(reach) <= WIDEST_BANDED_SCORES)
+    return sum(model.head_count for model in models if math.isfinite(model.score_range(reach)))

@@ -88,7 +88,8 @@ class FixedModel(Model):
     def score_range(self, reach: float) -> float:
         """For the estimate of time: how far one target's scores can lie apart while |z| ≤ `reach`.
 
-        Finite only for a softmax of a score that is monotone in z_j and straight but for one or two bends.
+        Finite only for a softmax of a score that is monotone in one number of the source, and straight but
+        for one or two bends.
         """
         return math.inf
 

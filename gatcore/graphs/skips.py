@@ -5,9 +5,9 @@ the meantime, and both then list each edge in its other row. The graph never dep
 """
 
 import math
-from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from gatcore.simd.instructions import Decorator
 from gatcore.simd.lanes import prefetch
 
 STRETCH = 1 << 17
+_ROOM = 256
+"""Before a stretch, for the draws that the last one left over."""
 _PREFETCH_EDGES = 24
 
 _compiled: Decorator = njit(cache=True, nogil=True, error_model="numpy")
@@ -59,12 +61,19 @@ def draw_csr(labels: Integers, p: float, q: float, key: int, threads: int = 1) -
     )
 
     with ThreadPoolExecutor(2) if threads > 1 and expected > STRETCH else nullcontext() as pool:
-        stretches = _exponentials(key, min(STRETCH, len(later) + 2 * nodes), pool)
-        node, unused = 0, np.empty(0)
+        draw = partial(
+            _draw_stretch, np.random.Generator(np.random.PCG64(key)), min(STRETCH, len(later) + 2 * nodes)
+        )
+        node, unused, ready = 0, np.empty(0), draw()
         while node < nodes:
-            draws = np.concatenate([unused, next(stretches)])
-            node, used = _draw_later(walk, node, draws)
-            unused = draws[used:]
+            coming = pool.submit(draw).result if pool else draw
+            if len(unused) > _ROOM:
+                ready = np.concatenate([unused, ready[_ROOM:]])
+            else:
+                ready = ready[_ROOM - len(unused) :]
+                ready[: len(unused)] = unused
+            node, used = _draw_later(walk, node, ready)
+            unused, ready = ready[used:], coming() if node < nodes else ready
         return _mirror(later_ptr, later[: later_ptr[-1]], pool)
 
 
@@ -73,13 +82,10 @@ def _gap_scale(probability: float) -> float:
     return -1 / math.log1p(-probability) if probability > 1e-300 else 1e300
 
 
-def _exponentials(key: int, size: int, pool: Executor | None) -> Iterator[Floats]:
-    draw = np.random.Generator(np.random.PCG64(key)).standard_exponential
-    ready = draw(size)
-    while True:
-        coming = pool.submit(draw, size) if pool else None
-        yield ready
-        ready = coming.result() if coming else draw(size)
+def _draw_stretch(random: np.random.Generator, size: int) -> Floats:
+    draws = np.empty(_ROOM + size)
+    random.standard_exponential(out=draws[_ROOM:])
+    return draws
 
 
 @_inlined

@@ -2,17 +2,15 @@
 
 from gatcore.cost import Cost
 
-WIDEST_BANDED_SCORES = 30.0
-"""The band kernel's weights are relative to the target's own, and their squares must fit float32."""
-
-# Fitted to `benchmarks.scaling` on one thread of an AMD EPYC with AVX-512.
-_SECONDS_PER_TRIAL = 2.5e-4
+# Fitted to `benchmarks.scaling` on one thread of an AMD EPYC with AVX2.
+_SECONDS_PER_TRIAL = 8e-4
 _SECONDS_PER_NODE = 5e-8
-_SECONDS_PER_HASHED_PAIR = 1.6e-10
-_SECONDS_PER_BANDED_PAIR = 1.3e-10
-_SECONDS_PER_STORED_EDGE = 5e-8
+_SECONDS_PER_HASHED_PAIR = 3e-10
+_SECONDS_PER_BANDED_PAIR = 3e-10
+_SECONDS_PER_STORED_EDGE = 2.5e-8
 _HEAD_SECONDS_PER_NODE = 1.2e-7
-_HEAD_SECONDS_PER_EDGE = 2e-10
+_HEAD_SECONDS_PER_EDGE = 1.2e-9
+_HEAD_SECONDS_PER_NODE_AND_BAND = 5e-9
 
 # Fitted to the peak allocations that the same benchmark measures.
 _BYTES_PER_TRIAL = 5e4
@@ -42,7 +40,7 @@ def attention_cost(
         heads * nodes * _HEAD_SECONDS_PER_NODE + (heads - banded) * directed_edges * _HEAD_SECONDS_PER_EDGE
     )
     if banded:
-        on_cpu += pairs * _SECONDS_PER_BANDED_PAIR
+        on_cpu += pairs * _SECONDS_PER_BANDED_PAIR + banded * nodes**1.5 * _HEAD_SECONDS_PER_NODE_AND_BAND
     on_cpu += pairs * _SECONDS_PER_HASHED_PAIR * (redraws + (not banded or heads > banded))
     # A GPU scores every pair of a hashed graph, joined or not.
     gpu_head = nodes * _GPU_HEAD_SECONDS_PER_NODE + (pairs or directed_edges) * _GPU_HEAD_SECONDS_PER_VISIT

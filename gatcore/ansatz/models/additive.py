@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gatcore.activation import LEAKY_SLOPE
 from gatcore.arrays import Floats
 from gatcore.kernels.scores import AdditiveScore, Head
 
@@ -22,3 +23,7 @@ def table_head(
 def construction_head(z: Floats, sign: int, gain: float) -> Head:
     """Equations 3 and 4, which come to Ψ = s · 2R(1 − β) · sign(z_i z_j) · min(|z_i|, |z_j|)."""
     return table_head(z, sign, CONSTRUCTION_S, [0.0], [gain * weight for weight in CONSTRUCTION_R])
+
+
+def construction_range(gain: float, reach: float) -> float:
+    return 4 * (1 - LEAKY_SLOPE) * gain * reach

@@ -2,7 +2,7 @@
 
 from gatcore.ansatz.draws import Draw
 from gatcore.ansatz.model import ConjecturedModel, Gain, Rule
-from gatcore.ansatz.models.additive import construction_head
+from gatcore.ansatz.models.additive import construction_head, construction_range
 
 
 class Cat(ConjecturedModel):
@@ -13,6 +13,9 @@ class Cat(ConjecturedModel):
     @property
     def graph_passes(self) -> float:
         return 2
+
+    def score_range(self, reach: float) -> float:
+        return construction_range(self.R, reach)
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw)

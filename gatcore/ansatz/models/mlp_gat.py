@@ -5,11 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gatcore.activation import LEAKY_SLOPE
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
 from gatcore.ansatz.model import ConjecturedModel, Gain, Rule, natural_sign
-from gatcore.ansatz.models.additive import construction_head
+from gatcore.ansatz.models.additive import construction_head, construction_range
 from gatcore.ansatz.models.gcn import predict_averaging
 from gatcore.results.rows import Prediction
 from gatcore.sources.csbm import Csbm
@@ -21,7 +20,7 @@ class MlpGat(ConjecturedModel):
     R: Annotated[Gain, Field(description="The gain: 0 averages, and a large one selects")] = 1.0
 
     def score_range(self, reach: float) -> float:
-        return 4 * (1 - LEAKY_SLOPE) * self.R * reach
+        return construction_range(self.R, reach)
 
     def prepare(self, draw: Draw) -> Rule:
         sign = self.sign_for(draw)

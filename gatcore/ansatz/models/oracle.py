@@ -22,6 +22,9 @@ class Oracle(SignedModel):
     told_in_advance = "which edges join equal labels"
     t: Margin = 1.0
 
+    def score_range(self, reach: float) -> float:
+        return 2 * self.t
+
     def prepare(self, draw: Draw) -> Rule:
         return agreement_rule(draw.y, self.sign_for(draw), self.t)
 

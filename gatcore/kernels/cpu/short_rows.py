@@ -81,8 +81,17 @@ def attend_short_rows(
             peak = _score(heads, head, targets, columns, steps, weights, notes)
             if totals.size and heads.edge_signs[head]:
                 _add_calls(totals[head], heads, head, targets, weights, notes, steps)
+            is_constant = heads.term_starts[head] == heads.term_starts[head + 1]
             for group in range(SELF + 1):
-                _weigh(targets, group, peak, columns[0, group, : steps[group]], weights[group], notes[group])
+                _weigh(
+                    targets,
+                    group,
+                    is_constant,
+                    peak,
+                    columns[0, group, : steps[group]],
+                    weights[group],
+                    notes[group],
+                )
             even = finish(targets, order[start:], outputs[head], totals[head])
             for group in range(SELF if totals.size else 0):
                 _add_counts(
@@ -158,7 +167,15 @@ def _score(
 
 
 @inlined
-def _weigh(targets: Targets, group: int, peak: Lanes, values: Floats, weights: Floats, notes: Floats) -> None:
+def _weigh(
+    targets: Targets,
+    group: int,
+    is_constant: bool,
+    peak: Lanes,
+    values: Floats,
+    weights: Floats,
+    notes: Floats,
+) -> None:
     """Turns a group's scores into weights, and likewise its extremes."""
     least = excesses = squares = messages = weighted_scores = splat(0)
     if len(values):
@@ -167,7 +184,7 @@ def _weigh(targets: Targets, group: int, peak: Lanes, values: Floats, weights: F
         store_padded(notes, (_MOST, 0), exp(load_padded(notes, (_MOST, 0)) - peak))
     for step in range(len(values)):
         score = load_padded(weights, (step, 0)) - peak
-        weight = exp(score)
+        weight = where(score < 0, 0, 1) if is_constant else exp(score)
         store_padded(weights, (step, 0), weight)
         excess = maximum(weight - least, 0)
         excesses += excess

@@ -29,7 +29,14 @@ def test_the_kernels_pass_under_the_interpreter_and_the_benchmarks_run(gpu_comma
     hasten = "from tests.gatcore.kernels.cuda.interpreter import hasten; hasten()"
     done = gpu_command(TRITON_INTERPRET="1", **plant(tmp_path, {"triton.runtime.interpreter": hasten}))
     assert done.returncode == 0, done.stdout + done.stderr
-    for expected in (" passed", "Triton's interpreter", "| Four-model trial", "| Peer", "| GATv2 layer"):
+    for expected in (
+        " passed",
+        "Triton's interpreter",
+        "| Four-model trial",
+        "| Peer",
+        "| GATv2 layer",
+        "| A toy",
+    ):
         assert expected in done.stdout
 
 
