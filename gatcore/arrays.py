@@ -22,5 +22,5 @@ def empty_floats(*shape: int) -> Floats:
     size = 4 * math.prod(shape)
     memory = np.empty(size + CACHE_LINE, np.uint8)
     return np.ndarray(
-        shape, np.float32, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % CACHE_LINE
+        shape, np.float32, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % CACHE_LINE
     )

@@ -64,7 +64,8 @@ def draw_csr(labels: Integers, p: float, q: float, key: int, threads: int = 1) -
         draw = partial(
             _draw_stretch, np.random.Generator(np.random.PCG64(key)), min(STRETCH, len(later) + 2 * nodes)
         )
-        node, unused, ready = 0, np.empty(0), draw()
+        ready = draw()
+        node, unused = 0, ready[:0]
         while node < nodes:
             coming = pool.submit(draw).result if pool else draw
             if len(unused) > _ROOM:
@@ -77,6 +78,7 @@ def draw_csr(labels: Integers, p: float, q: float, key: int, threads: int = 1) -
         return _mirror(later_ptr, later[: later_ptr[-1]], pool)
 
 
+@_compiled
 def _gap_scale(probability: float) -> float:
     """An exponential draw times this, rounded down, is the number of misses before the next edge."""
     return -1 / math.log1p(-probability) if probability > 1e-300 else 1e300

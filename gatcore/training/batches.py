@@ -99,7 +99,10 @@ class Loader:
             yield Batch(self.features(sample.features), graph(sample.stored_graph), targets)
 
     def _rows(self, matrix: Any) -> Rows:
-        parts = np.require(matrix.indptr, np.int64, "CW"), np.require(matrix.indices, np.int32, "CW")
+        parts = (
+            np.require(matrix.indptr, np.int64, ["C", "W"]),
+            np.require(matrix.indices, np.int32, ["C", "W"]),
+        )
         return Rows(*(torch.from_numpy(part).to(self.device) for part in parts))
 
 

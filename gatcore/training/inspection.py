@@ -32,7 +32,8 @@ class Inspection:
         """`calls_edges` says whether the network's one score can be read as the construction's is."""
         self.heads: list[HeadRecord] = []
         self._whole, self._trial, self._depth, self._calls_edges = whole, trial, depth, calls_edges
-        self._graph, self._nodes = whole.graph, np.arange(whole.graph.nodes)
+        self._graph = whole.graph
+        self._nodes: Integers = np.arange(whole.graph.nodes)
         self.sampled_targets: int | None = None
         """How many nodes' edges are summarised, unless all are."""
         edges = len(whole.graph.by_target.indices)

@@ -137,9 +137,10 @@ class ResidualPasses:
         # Up to its norm, the first block has just been computed for the evaluation.
         resumes = is_current and not getattr(self._layers[0], "attention_dropout", 0)
         probabilities = self._forward(training=True, resumes=resumes).softmax(1)
-        torch.autograd.backward(
-            *zip(*self._backward(probabilities.mul_(self._shares).sub_(self._wanted)), strict=True)
+        tensors, gradients = zip(
+            *self._backward(probabilities.mul_(self._shares).sub_(self._wanted)), strict=True
         )
+        torch.autograd.backward(tensors, gradients)
 
     @torch.enable_grad()
     def _join_weights(self) -> list[_Weights]:

@@ -9,7 +9,7 @@ import numpy as np
 from gatcore.arrays import Floats, Integers
 from gatcore.graphs import Graph, HashedGraph
 from gatcore.kernels.cpu.blocks import Span, block_runner, row_spans
-from gatcore.kernels.cpu.gather import arrange
+from gatcore.kernels.cpu.gather import HashedSources, arrange
 from gatcore.kernels.cpu.neighbour_sums import sum_pairs, sum_rows
 from gatcore.kernels.interface import AttentionInput, Backend, HeadResult, require_finite
 from gatcore.kernels.tiled import interleave, split
@@ -48,7 +48,10 @@ class CpuBackend:
         sums = np.empty(values.shape)
 
         def run_block(span: Span) -> None:
-            (sum_pairs if isinstance(graph, HashedGraph) else sum_rows)(sources, sums, span)
+            if isinstance(sources, HashedSources):
+                sum_pairs(sources, sums, span)
+            else:
+                sum_rows(sources, sums, span)
 
         list(self._map(run_block, row_spans(graph, graph.nodes)))
         return sums

@@ -67,6 +67,7 @@ def mark_suitable(heads: HeadTable, extremes: Floats, suitable: Mask) -> None:
         if suits and stop > start:
             column, terms = heads.term_columns[start], heads.coefficients[start]
             reach = abs(extremes[column, 0]) + abs(extremes[column, 1])
+            suits &= reach <= _LARGEST_VALUE
             for node in range(nodes):
                 slope, weight = terms[SLOPE, node], terms[WEIGHT, node]
                 knot = max(terms[LOW, node], -terms[HIGH, node], reach)

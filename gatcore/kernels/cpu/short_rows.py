@@ -100,29 +100,31 @@ def attend_short_rows(
 
 
 @inlined
+def _gather_row(sources: StoredSources, node: int, numbers: Floats, lane: int, gathered: Floats) -> int:
+    """Returns each group's count in a byte of its own. One register holds them, and nothing branches."""
+    indices, labels, counts = sources.indices, sources.labels, np.uint64(0)
+    for edge in range(sources.indptr[node], sources.indptr[node + 1]):
+        coming = indices[np.uint64(min(edge + _PREFETCH_EDGES, len(indices) - 1))]
+        prefetch(numbers, (coming,))
+        prefetch(labels, (coming,))
+        source = np.uint32(indices[np.uint64(edge)])
+        group = np.minimum(np.uint8(labels[source]), np.uint64(UNLABELLED))
+        shift = group << np.uint64(3)
+        gathered[group, counts >> shift & np.uint64(255), lane] = numbers[source]
+        counts += np.uint64(1) << shift
+    gathered[SELF, 0, lane] = numbers[node]
+    return int(np.int64(counts))
+
+
+@inlined
 def _gather(
     sources: StoredSources, targets: Targets, present: int, columns: Floats, notes: Floats, steps: Integers
 ) -> None:
-    indices, labels = sources.indices, sources.labels
     for column in range(len(columns)):
-        numbers, gathered = sources.columns[column], columns[column]
         for lane in range(LANES):
-            # A byte for each group's count keeps all three in one register, and the loop free of branches.
-            node, counts = targets.nodes[lane], np.uint64(0)
-            for edge in range(np.uint64(sources.indptr[node]), np.uint64(sources.indptr[node + 1])):
-                coming, source = (
-                    indices[np.uint64(min(np.int64(edge) + _PREFETCH_EDGES, len(indices) - 1))],
-                    np.uint32(indices[edge]),
-                )
-                prefetch(numbers, (coming,))
-                prefetch(labels, (coming,))
-                group = min(np.uint64(np.uint8(labels[source])), np.uint64(UNLABELLED))
-                shift = group << np.uint64(3)
-                gathered[group, counts >> shift & np.uint64(255), lane] = numbers[source]
-                counts += np.uint64(1) << shift
-            gathered[SELF, 0, lane] = numbers[node]
+            counts = _gather_row(sources, targets.nodes[lane], sources.columns[column], lane, columns[column])
             for group in range(SELF):
-                targets.degrees[group, lane] = np.int64(counts) >> 8 * group & 255
+                targets.degrees[group, lane] = counts >> 8 * group & 255
     for group in range(SELF):
         steps[group] = largest(degree_of(targets, group))
         for lane in range(LANES):

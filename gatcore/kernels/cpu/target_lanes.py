@@ -127,7 +127,7 @@ def finish(targets: Targets, order: Integers, outputs: Floats, totals: Floats) -
 
 
 @inlined
-def _add_moments(targets: Targets, lane: int, totals: Floats) -> None:
+def _add_moments(targets: Targets, lane: np.uint64, totals: Floats) -> None:
     sums, label = targets.sums, targets.labels[lane]
     scale, size = 1.0 / targets.spare[1, lane], targets.spare[2, lane]
     own = sums[SELF, _LEAST, lane] * scale

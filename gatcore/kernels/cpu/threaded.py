@@ -43,7 +43,7 @@ def threaded(*argument_types: Any) -> Callable[[Function], Function]:
     """
     with_sources = compiled_from("kernels/operands.py", "kernels/cpu/threaded.py")
     compile_ = njit(types.void(*argument_types), parallel=True, nogil=True, cache=True)
-    return lambda function: cast(Function, compile_(with_sources(function)))
+    return cast(Callable[[Function], Function], lambda function: compile_(with_sources(function)))
 
 
 def follow_torch_threads() -> int:

@@ -161,3 +161,12 @@ def test_splitmix_words_match_the_published_sequence():
 def test_the_compiled_sampler_draws_the_edges_of_the_plain_one(n, classes, p, q, key):
     labels = np.random.default_rng(key).integers(classes, size=n)
     np.testing.assert_equal(vars(draw_csr(labels, p, q, key)), vars(plain_skips.draw_csr(labels, p, q, key)))
+
+
+@pytest.mark.parametrize(("stretch", "threads"), [(7, 1), (7, 2), (1000, 2)])
+def test_neither_the_threads_nor_the_length_of_a_stretch_changes_the_graph(monkeypatch, stretch, threads):
+    """The first nodes need more draws than a short stretch has, and more than the room before one."""
+    labels = np.arange(400) % 3
+    expected = plain_skips.draw_csr(labels, 0.5, 0.7, 5)
+    monkeypatch.setattr("gatcore.graphs.skips.STRETCH", stretch)
+    np.testing.assert_equal(vars(draw_csr(labels, 0.5, 0.7, 5, threads)), vars(expected))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gatcore.graphs import HashedGraph
 from gatcore.kernels.cpu import band_kernel, blocks
-from gatcore.kernels.cpu.backend import CpuBackend
+from gatcore.kernels.cpu.backend import CpuBackend, RowBackend
 from gatcore.kernels.cpu.bands import cut_bands
 from gatcore.kernels.cpu.gather import arrange
 from gatcore.kernels.cpu.terms import tabulate
@@ -103,6 +103,20 @@ def test_scores_whose_rounding_exceeds_their_range_stay_finite():
     head = Head(DotScore(np.ones((NODES, 1)), z[:, None]))
     result = CpuBackend().attend([AttentionInput(HashedGraph(labels, 0.5, 0.5, 0), labels, z, [head])])[0][0]
     np.testing.assert_allclose(result.output, z, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("gain", "sign"), [(1e4, 1), (1e4, -1), (1e9, 1), (1e9, -1)])
+def test_a_huge_gain_gives_the_numbers_of_the_row_kernel(gain, sign):
+    problem = suite.hashed_problem(NODES, 0.05, 0.02)
+    problem = replace(problem, heads=[suite.mlp_gat_head(problem.values, gain, sign)])
+    assert suitable(problem.heads, problem.values).all()
+    ((ours,),), ((other,),) = CpuBackend().attend([problem]), RowBackend().attend([problem])
+    np.testing.assert_allclose(ours.output, other.output, atol=1e-6)
+    for name in ("pairs", "loops", "entropy", "uniform_share"):
+        np.testing.assert_allclose(
+            getattr(ours.summary, name), getattr(other.summary, name), rtol=1e-5, atol=1e-12
+        )
+    assert ours.summary.called_intra == other.summary.called_intra
 
 
 def test_which_heads_go_by_bands():

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from gatcore.kernels import totals as at
+from gatcore.kernels.checks.block_end import check_block_end
 from gatcore.kernels.checks.fixed import check_cpu
 from gatcore.kernels.checks.trained import check_operator
 from gatcore.kernels.cpu import backend, blocks, operator
 from gatcore.kernels.cpu.backend import CpuBackend, RowBackend
+from gatcore.kernels.cpu.block_end import BlockEnd
 from gatcore.kernels.cpu.gather import HashedSources, StoredSources
 from gatcore.kernels.operands import NO_DROPOUT
 
@@ -72,6 +74,15 @@ def test_one_wrong_output_among_the_chosen_rows_is_noticed(monkeypatch, name, ki
 def test_a_neighbour_sum_that_is_not_a_number_is_noticed(monkeypatch, name, kind):
     spoil(monkeypatch, backend, name, kind, lambda sums: sums.put(7, np.nan))
     assert check_cpu(CpuBackend, "cpu").startswith("neighbour sums")
+
+
+def test_a_block_end_that_drops_other_values_is_noticed():
+    class Reseeded(BlockEnd):
+        def forward(self, t, norm, dropout, output):
+            super().forward(t, norm, dropout._replace(seed=0), output)
+
+    assert check_block_end(BlockEnd, "cpu") is None
+    assert check_block_end(Reseeded, "cpu").startswith("output")
 
 
 def test_a_backward_pass_that_forgets_the_loops_is_noticed():

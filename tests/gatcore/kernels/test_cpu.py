@@ -11,6 +11,7 @@ from gatcore.graphs import CsrGraph
 from gatcore.kernels import load_backend
 from gatcore.kernels.cpu import blocks
 from gatcore.kernels.cpu.backend import CpuBackend
+from gatcore.kernels.cpu.short_rows import LONGEST_ROW
 from gatcore.kernels.cpu.terms import tabulate
 from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.reference.backend import ReferenceBackend
@@ -120,6 +121,19 @@ def test_a_hub_keeps_its_precision():
     for result, other in zip(ours, expected, strict=True):
         np.testing.assert_allclose(result.output, other.output, rtol=suite.BASE_TOLERANCE)
         np.testing.assert_allclose(result.summary.pairs, other.summary.pairs, rtol=suite.BASE_TOLERANCE)
+
+
+@pytest.mark.parametrize("gain", [0.1, 30])
+def test_a_stored_graph_with_rows_on_both_sides_of_the_longest_short_one(gain):
+    random, nodes = np.random.default_rng(0), 2 * LONGEST_ROW
+    joined = (random.random((nodes, nodes)).argsort(1) < np.arange(nodes)[:, None]) & ~np.eye(
+        nodes, dtype=bool
+    )
+    graph = CsrGraph(np.append(0, joined.sum(1).cumsum()), joined.nonzero()[1].astype(np.int32))
+    # Nearly all of one class, so that a group fills its last step.
+    labels, z = random.choice([-1, 0, 1], nodes, p=[0.004, 0.992, 0.004]), random.normal(size=nodes)
+    problem = AttentionInput(graph, labels, z, [suite.mlp_gat_head(z, gain, sign) for sign in (1, -1)])
+    suite.assert_correct(problem, CpuBackend().attend([problem])[0])
 
 
 def test_long_hashed_rows_and_their_histograms():

@@ -8,7 +8,10 @@ import torch
 from scipy import sparse
 
 from gatcore.nn import Neighbourhoods, Network, SparseFeatures
+from gatcore.nn.block_end import end_block
+from gatcore.nn.layers import layer_names
 from gatcore.training.batches import Batch, Targets, WholeGraph
+from gatcore.training.models import MODELS
 from gatcore.training.passes import AutogradPasses
 from gatcore.training.residual_passes import ResidualPasses, suits
 
@@ -119,6 +122,11 @@ def test_other_networks_are_left_to_autograd(network):
     assert not suits(build(**network))
 
 
+@pytest.mark.parametrize("layer", layer_names())
+def test_the_estimates_know_which_layers_are_passed_by_hand(layer):
+    assert MODELS[layer].has_linear_form == suits(build(layer))
+
+
 @pytest.mark.parametrize("norm", ["none", "layer", "batch"])
 def test_the_fused_end_of_a_block_has_second_derivatives(norm):
     found = []
@@ -131,8 +139,6 @@ def test_the_fused_end_of_a_block_has_second_derivatives(norm):
 
 
 def test_dropout_keeps_its_share_of_every_row_and_column_independently():
-    from gatcore.nn.block_end import end_block
-
     torch.manual_seed(0)
     first, second = (end_block(torch.ones(2000, 200), torch.nn.Identity(), 0.2, True).numpy() for _ in "ab")
     assert set(np.unique(first)) == {0, 1.25}
@@ -144,8 +150,6 @@ def test_dropout_keeps_its_share_of_every_row_and_column_independently():
 
 
 def test_a_variance_that_is_small_beside_the_mean_is_not_lost():
-    from gatcore.nn.block_end import end_block
-
     x = 1000 + torch.randn(300, 3, generator=torch.Generator().manual_seed(0))
     expected = torch.nn.BatchNorm1d(3).double()(x.double()).relu()
     torch.testing.assert_close(
