@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve install test lint docs wheel-check gpu-check deployment-check lowest-check
+.PHONY: demo serve install test lint docs wheel-check kernels gpu-check deployment-check lowest-check
 
 demo: $(VENV)/.installed
 	$(BIN)/gatlab run --preset hard-regime
@@ -27,6 +27,11 @@ docs: $(VENV)/.installed-dev
 
 wheel-check: $(VENV)/.installed-dev
 	bash .ci/check-wheel $(BIN)/python
+
+# Compiles and checks them once, where each of the tests' processes would otherwise do so for itself.
+kernels: $(VENV)/.installed-dev
+	$(BIN)/python -c 'import gatcore; gatcore.run({"kind": "train", "recipe": "residual", "trials": 1, \
+	"data": {"n": 400, "p": 0.009, "q": 0.003, "kappa": 1}, "models": ["gat", "local_bayes"], "training": {"epochs": 1}})'
 
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.gpu

@@ -22,6 +22,7 @@ nav:
       - File formats: formats.md
       - Training: training.md
       - Tuning: tuning.md
+      - Large graphs: large-graphs.md
       - Benchmark your own layer: own-layer.md
       - The layers in your own model: layers.md
       - Your own attention: extending.md

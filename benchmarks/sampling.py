@@ -34,10 +34,7 @@ ACCURACY = {
 
 NODES, EDGES, FEATURES, CLASSES = 2_449_029, 61_859_140, 100, 47
 TRAINING_NODES, VALIDATION_NODES = 196_615, 39_323
-LARGE_MODELS = {
-    "`gat`, 3 layers of 4 x 16": {"type": "gat", "heads": 4, "width": 16},
-    "`gatv2`, 3 layers of 4 x 48": {"type": "gatv2", "heads": 4, "width": 48},
-}
+LARGE_MODELS = {"`gatv2`, 3 layers of 4 x 32": {"type": "gatv2", "heads": 4, "width": 32}}
 
 
 def _accuracy_rows(name: str) -> Iterator[list[str]]:
@@ -86,7 +83,7 @@ def _watched(service: Service, work: Callable[[], object]) -> list[str]:
 def _large_rows(folder: Path) -> Iterator[list[str]]:
     in_fresh_process(write_large_graph, path := folder / "products.npz")
     with (
-        Service(folder / "home", "--threads", 2, max_upload_bytes=4 << 30) as service,
+        Service(folder / "home", max_upload_bytes=4 << 30) as service,
         path.open("rb") as file,
     ):
 

@@ -42,7 +42,9 @@ def layer_inputs_in_parts(
     network: Network, features: FeatureRows, graph: Neighbourhoods, nodes: Integers
 ) -> Iterator[Features]:
     """These nodes' rows of `Network.layer_inputs`."""
-    for (_, block), x in zip(network.stack(), _block_inputs(network, features, graph), strict=False):
+    for (_, block), x in zip(
+        network.layers_and_blocks(), _block_inputs(network, features, graph), strict=False
+    ):
         yield block.before(x(nodes))
 
 
@@ -51,9 +53,9 @@ def _block_inputs(network: Network, features: FeatureRows, graph: Neighbourhoods
     parts, hidden = _parts(network, graph), None
 
     def x(rows: slice | Integers) -> Features:
-        return network.encode(features(rows)) if hidden is None else hidden[rows]
+        return network.encode_features(features(rows)) if hidden is None else hidden[rows]
 
-    for layer, block in network.stack():
+    for layer, block in network.layers_and_blocks():
         yield x
         hidden = _through_block(layer, block, x, graph, parts, hidden)
     yield x
@@ -88,7 +90,7 @@ def _attending(
     def mapped(linear: Any, part: slice) -> Tensor:
         return apply_map(given(part), *linear)
 
-    values, balance = _by_parts(parts, partial(mapped, form.values)), layer.balance(graph)
+    values, balance = _by_parts(parts, partial(mapped, form.values)), layer.degree_balance(graph)
     v = values if form.v is form.values else _by_parts(parts, partial(mapped, form.v))
     if balance is not None:
         values.div_(balance)

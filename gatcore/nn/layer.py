@@ -209,7 +209,7 @@ class GraphLayer(Resettable, ABC):
         """`project` as linear maps, if it is no more than that. Residual networks then train faster."""
         return None
 
-    def balance(self, graph: Neighbourhoods) -> Tensor | None:
+    def degree_balance(self, graph: Neighbourhoods) -> Tensor | None:
         """A column b, if the layer multiplies each γ_ij by b_i / b_j."""
         return None
 

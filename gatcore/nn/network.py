@@ -119,8 +119,8 @@ class Network(nn.Module):
 
     def forward(self, x: Features, edge_index: Edges | Sequence[Hop]) -> Tensor:
         """Each node's logits, shaped (nodes, classes). Given a `Hop` for each layer, only the targets'."""
-        x = self.encode(x)
-        for index, (layer, block) in enumerate(self.stack()):
+        x = self.encode_features(x)
+        for index, (layer, block) in enumerate(self.layers_and_blocks()):
             if isinstance(edge_index, list | tuple):
                 x = self._through_hop(layer, block, x, edge_index[index])
             else:
@@ -136,16 +136,16 @@ class Network(nn.Module):
 
     def layer_inputs(self, x: Features, edge_index: Edges) -> Iterator[Features]:
         """What each layer is given, in order: pass it to that layer's `coefficients`."""
-        x = self.encode(x)
-        for index, (layer, block) in enumerate(self.stack(), start=1):
+        x = self.encode_features(x)
+        for index, (layer, block) in enumerate(self.layers_and_blocks(), start=1):
             yield (given := block.before(x))
             if index < self.depth:
                 x = block(x, layer(given, edge_index))
 
-    def stack(self) -> Iterator[tuple[nn.Module, Block]]:
+    def layers_and_blocks(self) -> Iterator[tuple[nn.Module, Block]]:
         return zip(self.layers, cast(Iterable[Block], self.blocks), strict=True)
 
-    def encode(self, x: Features) -> Features:
+    def encode_features(self, x: Features) -> Features:
         encoded: Features = self.encoder(x if self.embedding is None else torch.relu(self.embedding(x)))
         return encoded
 

@@ -111,7 +111,10 @@ class ResidualPasses:
         self._operator: Any = None
         self._balance: Tensor | None = None
         if isinstance(layer, GraphLayer):
-            self._operator, self._balance = load_checked(FUSED["cpu"], "cpu"), layer.balance(self._graph)
+            self._operator, self._balance = (
+                load_checked(FUSED["cpu"], "cpu"),
+                layer.degree_balance(self._graph),
+            )
             current_usage().backends.add("cpu")
         shape = nodes, width, self._weights[0], network.heads, self._operator
         self._rooms = [_Room(*shape) for _ in range(network.depth + 1)]

@@ -48,15 +48,22 @@ def threaded(*argument_types: Any) -> Callable[[Function], Function]:
 
 def follow_torch_threads() -> int:
     """Gives numba as many threads as torch uses, and says how many that is."""
-    wanted = torch.get_num_threads()
-    count: int = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    count: int = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
     if getattr(_this_thread, "count", None) != count:
         _this_thread.count = count
         numba.set_num_threads(count)
-        # Starting numba's pool resets the OpenMP thread count, which torch shares.
-        if torch.get_num_threads() != wanted:
-            torch.set_num_threads(wanted)
     return count
+
+
+def _start_pool() -> None:
+    """Before a kernel's loading does: that resets the OpenMP thread count, which torch shares."""
+    wanted = torch.get_num_threads()
+    numba.get_num_threads()
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+
+
+_start_pool()
 
 
 def blocks(rows: int) -> int:

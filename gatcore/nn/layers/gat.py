@@ -4,7 +4,6 @@ from typing import Unpack
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import Scores
@@ -31,12 +30,9 @@ class GAT(SharedMapLayer):
             return equal_scores(self.by_head(messages), graph), self.by_head(messages)
         # One matrix product for all heads is several times as fast as multiplying and then summing.
         own_head = torch.eye(self.heads, dtype=messages.dtype, device=messages.device)[:, :, None]
-        scorers = (own_head * torch.stack([self.a_target, self.a_source])[:, None]).flatten(2)
-        if (targets := self.map_targets(x, messages)) is messages:
-            u, v = linear(messages, scorers.flatten(0, 1)).chunk(2, dim=1)
-        else:
-            u, v = linear(targets, scorers[0]), linear(messages, scorers[1])
-        return Scores(self.by_head(u), self.by_head(v), u.new_ones(self.heads, 1)), self.by_head(messages)
+        ends = (self.map_targets(x, messages), self.a_target), (messages, self.a_source)
+        u, v = (self.by_head(mapped @ (own_head * a).flatten(1).T) for mapped, a in ends)
+        return Scores(u, v, u.new_ones(self.heads, 1)), self.by_head(messages)
 
     def linear_form(self) -> LinearForm:
         values = self.linear.as_map()

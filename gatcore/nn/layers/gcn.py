@@ -51,7 +51,7 @@ class GCN(GraphLayer):
     def linear_form(self) -> LinearForm:
         return equal_form(self.linear.as_map(), self.heads)
 
-    def balance(self, graph: Neighbourhoods) -> Tensor | None:
+    def degree_balance(self, graph: Neighbourhoods) -> Tensor | None:
         return _balance(graph, self.linear.weight)[:, None] if self.symmetric else None
 
 

@@ -69,7 +69,9 @@ def test_without_numba_even_a_sparse_graph_is_the_same(python_with):
 
 
 def test_a_wrong_sampler_is_replaced(python_with):
-    wrong = {"gatcore.graphs.skips": "draw_csr = lambda y, p, q, key, right=draw_csr: right(y, q, p, key)"}
+    wrong = {
+        "gatcore.graphs.skips": "draw_csr = lambda y, p, q, *rest, right=draw_csr: right(y, q, p, *rest)"
+    }
     result, _ = python_with(wrong, running(SPARSE))
     assert_right(result, SPARSE, "cpu", "sparse sampler gave wrong numbers")
 

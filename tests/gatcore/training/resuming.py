@@ -58,6 +58,9 @@ def assert_resumes(raw, layer=None, stops=(1, 3)):
     expected, shares = run(raw, first := Shelf(), layer)
     for epoch in stops:
         resumed = Shelf(first.saved[epoch - 1])
-        assert run(raw, resumed, layer) == (expected, shares[epoch:])
+        assert run(raw, resumed, layer) == (
+            expected,
+            shares[shares.index(epoch / (raw["training"]["epochs"] + 1)) :],
+        )
         assert len(resumed.saved) == len(first.saved) - epoch
     return expected, first.saved

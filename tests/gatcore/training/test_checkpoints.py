@@ -58,11 +58,13 @@ def test_a_run_resumes_in_another_process(tmp_path):
     (tmp_path / "checkpoint").write_bytes(shelf.saved[2])
     program = (
         "import json, sys; from tests.gatcore.training.resuming import Shelf, run;"
-        "print(json.dumps(run(json.loads(sys.argv[1]), Shelf(open(sys.argv[2], 'rb').read()))))"
+        "raw = json.loads(sys.argv[1]);"
+        # A process's first run loads the kernels, which must not change its threads, and so its bits.
+        "print(json.dumps([run(raw)[0], *run(raw, Shelf(open(sys.argv[2], 'rb').read()))]))"
     )
     command = [sys.executable, "-c", program, json.dumps(raw), tmp_path / "checkpoint"]
     output = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, check=True).stdout
-    assert json.loads(output) == [expected, shares[3:]]
+    assert json.loads(output) == [expected, expected, shares[3:]]
 
 
 def test_a_checkpoint_holds_only_numbers():

@@ -134,7 +134,7 @@ def test_batch_norm_is_never_left_with_one_node():
 
 def test_a_sampled_run_resumes_to_the_same_bits_and_differs_from_a_full_batch():
     model = {"type": "gatv2", "block": "residual", "norm": "batch", **ATTENDING}
-    sampled, _ = assert_resumes(job(model, neighbours=[3, 2]))
+    sampled, _ = assert_resumes(job(model, neighbours=[3, 2], batch_size=10))
     assert sampled != assert_resumes(job(model), stops=[])[0]
 
 
