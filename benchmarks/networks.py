@@ -59,11 +59,11 @@ def random_graph(nodes: int, edges: int, features: int, classes: int) -> dict[st
 
 
 CASES = {
-    "small": Case("512 nodes", random_graph(512, 2560, 16, 2), "gatv2", 2, 4, 4, rounds=3),
+    "small": Case("512 nodes", random_graph(512, 2560, 16, 2), "gatv2", 2, 4, 4, rounds=5),
     "minesweeper": Case(
         "minesweeper", {"source": "dataset", "name": "minesweeper"}, "gat", 15, 1, 64, rounds=2
     ),
-    "tolokers": Case("tolokers", {"source": "dataset", "name": "tolokers"}, "gatv2", 3, 4, 16),
+    "tolokers": Case("tolokers", {"source": "dataset", "name": "tolokers"}, "gatv2", 3, 4, 16, rounds=3),
     "arxiv": Case("ogbn-arxiv's shape", random_graph(169_343, 1_166_243, 128, 40), "gatv2", 3, 8, 32),
 }
 
@@ -197,10 +197,18 @@ def describe(measured: tuple[float, int] | None) -> str:
     return f"{format_seconds(measured[0])}, {format_bytes(measured[1])}" if measured else "No room"
 
 
+def _is_far_behind(runs: dict[str, list[Any]]) -> bool:
+    """Whether eager PyTorch Geometric cannot be the faster peer, so that its slow turns can be saved."""
+    return all(runs["eager"] + runs["compiled"]) and min(runs["eager"])[0] > 2 * min(runs["compiled"])[0]
+
+
 def _rows(names: list[str]) -> Iterator[list[object]]:
     for case in (CASES[name] for name in names):
-        rounds = [[in_fresh_process(measure, case, it) for it in CONTENDERS] for _ in range(case.rounds)]
-        ours, *peers, floor = (min(runs) if all(runs) else None for runs in zip(*rounds, strict=True))
+        runs: dict[str, list[Any]] = {name: [] for name in CONTENDERS}
+        for name in list(CONTENDERS) * case.rounds:
+            if not (runs[name] and name == "eager" and _is_far_behind(runs)):
+                runs[name].append(in_fresh_process(measure, case, name))
+        ours, *peers, floor = (min(found) if all(found) else None for found in runs.values())
         assert ours and floor
         cells = map(describe, (ours, *peers))
         fastest = min(it[0] for it in peers if it)

@@ -19,14 +19,14 @@ import gatcore
 from benchmarks.harness import format_bytes, format_seconds, in_fresh_process, print_table, timed
 from tests.support.service import Service
 
-TRIALS = 5
+TRIALS = 3
 ACCURACY = {
     "cora": (
         {"models": ["gcn", "gat"], "metric": "test_accuracy"},
         {"neighbours": [10, 10], "batch_size": 70},
     ),
     "tolokers": (
-        {"recipe": "residual", "models": [{"type": it, "depth": 2} for it in ("sage", "gat")]}
+        {"recipe": "residual", "models": [{"type": "gat", "depth": 2}]}
         | {"training": {"monitor": "roc_auc"}, "metric": "test_roc_auc"},
         {"neighbours": [15, 10], "batch_size": 1024, "epochs": 100, "patience": 30},
     ),
