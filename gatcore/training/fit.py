@@ -92,7 +92,7 @@ def _balancing_weights(trained_on: Targets, classes: int) -> Tensor:
 
 def _score(logits: Tensor, targets: Targets, class_weights: Tensor | None) -> tuple[float, float]:
     chosen = logits.index_select(0, targets.nodes)
-    right = int((chosen.argmax(1) == targets.labels).sum())
+    right = int((chosen.argmax(1) == targets.labels).count_nonzero())
     accuracy = right / chosen.shape[0] if chosen.shape[0] else math.nan
     return cross_entropy(chosen, targets.labels, class_weights).item(), accuracy
 

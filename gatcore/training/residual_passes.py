@@ -6,13 +6,12 @@ gradients in passes of their own, and spend most of a small network's epoch on i
 Each block has one *room*: a row for each node, which holds the results of all the block's linear maps, from
 one matrix product. Its first columns hold the skip connection, to which attention adds its output. A spare
 room holds the input of the next product. The backward pass writes a block's gradients into the room that
-the block above has finished with, so nothing of the graph's size is allocated after the first epoch.
+the block above has finished with, so the rooms are all the large arrays that there are.
 """
 
 import math
 from typing import Any, NamedTuple, cast
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,12 +21,13 @@ from gatcore.kernels.operands import NO_DROPOUT, Dropout
 from gatcore.kernels.operator import BLOCK_END, FUSED
 from gatcore.nn import GraphLayer, Network, SparseFeatures
 from gatcore.nn.block_end import describe_norm, track_moments
-from gatcore.nn.blocks import ResidualBlock
+from gatcore.nn.blocks import Linear, ResidualBlock
 from gatcore.nn.features import Features, draw_dropout
 from gatcore.nn.layers.mlp import GraphFree
-from gatcore.nn.linear_form import LinearForm, LinearMap
+from gatcore.nn.linear_form import LinearForm
 from gatcore.selfcheck import current_usage, load_checked
 from gatcore.training.batches import Batch, WholeGraph
+from gatcore.training.joined_maps import JoinedMaps, distinct_maps, join_block, pass_on
 from gatcore.training.passes import set_mode
 
 _FLOATS_PER_CACHE_LINE = 16
@@ -44,35 +44,8 @@ def suits(network: Network) -> bool:
     return isinstance(layer, GraphFree) and bool(load_checked(BLOCK_END, "cpu"))
 
 
-class _Weights(NamedTuple):
-    """Of one product. Autograd takes their gradients the short way on to the network's own weights."""
-
-    matrix: Tensor
-    """A row for each column of the room, with the bias last."""
-    form: LinearForm | None = None
-    maps: tuple[LinearMap, ...] = ()
-    """Those that the rows come from, in order."""
-
-
-def _side_by_side(*maps: LinearMap) -> Tensor:
-    biases = [weight.new_zeros(weight.shape[0]) if bias is None else bias for weight, bias in maps]
-    return torch.column_stack([torch.cat([it.weight for it in maps]), torch.cat(biases)])
-
-
-def _weights_of(layer: Any, block: ResidualBlock) -> _Weights:
-    if block.skip is None:
-        return _Weights(_side_by_side(layer.linear.as_map()))
-    (weight, bias), form = block.skip.as_map(), layer.linear_form()
-    own = LinearMap(
-        weight + layer.own.weight if layer.separate_self else weight,
-        bias if layer.bias is None else bias + layer.bias,
-    )
-    maps = own, *{id(it): it for it in (form.values, form.v, form.u)}.values()
-    return _Weights(_side_by_side(*maps), form, maps)
-
-
 class _Room:
-    def __init__(self, nodes: int, width: int, weights: _Weights, heads: int, operator: Any) -> None:
+    def __init__(self, nodes: int, width: int, weights: JoinedMaps, heads: int, operator: Any) -> None:
         columns = weights.matrix.shape[0]
         lines = math.ceil(max(columns, width + 1) / _FLOATS_PER_CACHE_LINE)
         memory = empty_floats(nodes, lines * _FLOATS_PER_CACHE_LINE)
@@ -81,13 +54,9 @@ class _Room:
             torch.from_numpy(memory[:, :stop]) for stop in (columns, width, width + 1)
         )
         if weights.form:
-            stops = np.cumsum([it.weight.shape[0] for it in weights.maps])
-            parts = [it.reshape(nodes, heads, -1) for it in np.split(memory, stops, axis=1)[:-1]]
-            by_map = dict(zip(map(id, weights.maps), parts, strict=True))
-            self.by_head, self.vectors = (
-                parts[0],
-                operator.Vectors(*(by_map[id(it)] for it in weights.form[:3])),
-            )
+            self.by_head, *parts = (memory[:, rows].reshape(nodes, heads, -1) for rows in weights.rows)
+            by_map = dict(zip(distinct_maps(weights.form), parts, strict=True))
+            self.vectors = operator.Vectors(*(by_map[id(it)] for it in weights.form[:3]))
 
 
 class _Attended(NamedTuple):
@@ -99,10 +68,8 @@ class _Attended(NamedTuple):
 class ResidualPasses:
     def __init__(self, network: Network, whole: WholeGraph, class_weights: Tensor | None) -> None:
         self._network, self._x, self._graph = network, cast(Features, whole.features), whole.graph
-        self._layers, self._blocks = (
-            list[Any](network.layers),
-            cast(list[ResidualBlock], list(network.blocks)),
-        )
+        self._layers: list[Any] = list(network.layers)
+        self._blocks = cast(list[ResidualBlock], list(network.blocks))
         self._parameters, self._weights = list(network.parameters()), self._join_weights()
         self._versions: list[int] = []
         self._attended: dict[int, _Attended] = {}
@@ -111,10 +78,8 @@ class ResidualPasses:
         self._operator: Any = None
         self._balance: Tensor | None = None
         if isinstance(layer, GraphLayer):
-            self._operator, self._balance = (
-                load_checked(FUSED["cpu"], "cpu"),
-                layer.degree_balance(self._graph),
-            )
+            self._operator = load_checked(FUSED["cpu"], "cpu")
+            self._balance = layer.degree_balance(self._graph)
             current_usage().backends.add("cpu")
         shape = nodes, width, self._weights[0], network.heads, self._operator
         self._rooms = [_Room(*shape) for _ in range(network.depth + 1)]
@@ -140,20 +105,14 @@ class ResidualPasses:
         # Up to its norm, the first block has just been computed for the evaluation.
         resumes = is_current and not getattr(self._layers[0], "attention_dropout", 0)
         probabilities = self._forward(training=True, resumes=resumes).softmax(1)
-        tensors, gradients = zip(
-            *self._backward(probabilities.mul_(self._shares).sub_(self._wanted)), strict=True
-        )
-        torch.autograd.backward(tensors, gradients)
+        pass_on(self._backward(probabilities.mul_(self._shares).sub_(self._wanted)))
 
     @torch.enable_grad()
-    def _join_weights(self) -> list[_Weights]:
-        head = cast(torch.nn.Linear, self._network.readout)
-        return [
-            *map(_weights_of, self._layers, self._blocks),
-            _Weights(torch.column_stack([head.weight, head.bias])),
-        ]
+    def _join_weights(self) -> list[JoinedMaps]:
+        """Each block's, and then the head's."""
+        head = cast(Linear, self._network.readout)
+        return [*map(join_block, self._layers, self._blocks), JoinedMaps([head.as_map()])]
 
-    @torch.no_grad()
     def _forward(self, training: bool, resumes: bool) -> Tensor:
         spare = self._rooms[-1]
         spare.ones[:] = 1
@@ -192,27 +151,25 @@ class ResidualPasses:
             room.own_tensor.mul_(self._balance)
         self._attended[index] = _Attended(scoring, dropout, softmax)
 
-    @torch.no_grad()
     def _backward(self, of_product: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """From the logits' gradient, the pairs of a tensor and its gradient that autograd goes on from."""
+        """From the logits' gradient, the pairs of a term and its gradient."""
         found = []
         for index in reversed(range(len(self._blocks))):
             room, free, end = self._rooms[index], self._rooms[index + 1], self._ends[index]
             if free is not self._rooms[-1]:
                 free.ones[:] = 1
                 end.repeat(room.own, free.own)
-            above = self._weights[index + 1].matrix
-            found.append((above, of_product.T @ free.input_tensor))
-            torch.mm(of_product, above[:, :-1], out=free.own_tensor)
-            of_norm = end.backward(room.own, free.own, free.own)
-            for parameter, gradient in zip(self._blocks[index].norm.parameters(), of_norm, strict=False):
-                parameter.grad = torch.from_numpy(gradient)
+            above = self._weights[index + 1]
+            found += above.split_gradient(of_product.T @ free.input_tensor)
+            torch.mm(of_product, above.matrix[:, :-1], out=free.own_tensor)
+            of_norm = map(torch.from_numpy, end.backward(room.own, free.own, free.own))
+            found += zip(self._blocks[index].norm.parameters(), of_norm, strict=False)
             if self._operator:
                 found += self._attend_backward(index, room, free)
             of_product = free.all_tensor
         x = self._x
         of_weight = x.transposed_times(of_product).T if isinstance(x, SparseFeatures) else of_product.T @ x
-        return [*found, (self._weights[0].matrix, torch.column_stack([of_weight, of_product.sum(0)]))]
+        return found + self._weights[0].split_gradient(torch.column_stack([of_weight, of_product.sum(0)]))
 
     def _attend_backward(self, index: int, room: _Room, free: _Room) -> list[tuple[Tensor, Tensor]]:
         if self._balance is not None:
@@ -223,4 +180,4 @@ class ResidualPasses:
         )
         if self._balance is not None:
             free.all_tensor.div_(self._balance)
-        return [(r, torch.from_numpy(of_r))] if r is not None and r.requires_grad else []
+        return [] if r is None else [(r, torch.from_numpy(of_r))]
