@@ -23,12 +23,12 @@ TRIALS = 3
 ACCURACY = {
     "cora": (
         {"models": ["gcn", "gat"], "metric": "test_accuracy"},
-        {"neighbours": [10, 10], "batch_size": 70},
+        [{"neighbours": [10, 10], "batch_size": 70}],
     ),
     "tolokers": (
         {"recipe": "residual", "models": [{"type": "gat", "depth": 2}]}
         | {"training": {"monitor": "roc_auc"}, "metric": "test_roc_auc"},
-        {"neighbours": [15, 10], "batch_size": 1024, "epochs": 100, "patience": 30},
+        [{"neighbours": it, "epochs": 100, "patience": 30} for it in ([15, 10], [50, 25])],
     ),
 }
 
@@ -37,15 +37,24 @@ TRAINING_NODES, VALIDATION_NODES = 196_615, 39_323
 LARGE_MODELS = {"`gatv2`, 3 layers of 4 x 32": {"type": "gatv2", "heads": 4, "width": 32}}
 
 
-def _accuracy_rows(name: str) -> Iterator[list[str]]:
-    fields, sampling = ACCURACY[name]
-    spec: dict[str, Any] = {"kind": "train", "data": {"source": "dataset", "name": name}, "trials": TRIALS}
-    spec |= fields
-    sampled = spec | {"training": spec.get("training", {}) | sampling}
-    for rows in zip(*(gatcore.run(it, threads=1).results for it in (spec, sampled)), strict=True):
-        scores = [row["metrics"][spec["metric"]] for row in rows]
-        cells = [f"{100 * it['mean']:.1f} ± {100 * it['std']:.1f}" for it in scores]
-        yield [name, f"`{rows[0]['model']}`", *cells, f"{100 * (scores[1]['mean'] - scores[0]['mean']):+.1f}"]
+def scores_by_model(name: str, sampling: dict[str, Any]) -> dict[str, Any]:
+    spec = {
+        "kind": "train",
+        "data": {"source": "dataset", "name": name},
+        "trials": TRIALS,
+        **ACCURACY[name][0],
+    }
+    rows = gatcore.run(spec | {"training": spec.get("training", {}) | sampling}, threads=1).results
+    return {row["model"]: row["metrics"][spec["metric"]] for row in rows}
+
+
+def _accuracy_rows(name: str) -> Iterator[list[object]]:
+    full = scores_by_model(name, {})
+    for sampling in ACCURACY[name][1]:
+        for model, sampled in scores_by_model(name, sampling).items():
+            cells = [f"{100 * it['mean']:.1f} ± {100 * it['std']:.1f}" for it in (full[model], sampled)]
+            difference = 100 * (sampled["mean"] - full[model]["mean"])
+            yield [name, f"`{model}`", sampling["neighbours"], *cells, f"{difference:+.1f}"]
 
 
 def write_large_graph(path: Path) -> None:
@@ -120,7 +129,7 @@ def _train(service: Service, model: dict[str, Any]) -> list[str]:
 def main(parts: list[str]) -> None:
     if names := [name for name in parts if name in ACCURACY]:
         rows = (row for name in names for row in _accuracy_rows(name))
-        print_table(["Dataset", "Model", "Full batch", "Sampled", "Difference"], rows)
+        print_table(["Dataset", "Model", "Fan-outs", "Full batch", "Sampled", "Difference"], rows)
     if "products" in parts:
         with tempfile.TemporaryDirectory() as folder:
             print_table(

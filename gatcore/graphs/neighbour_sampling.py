@@ -24,14 +24,22 @@ class Subgraph(NamedTuple):
 
 
 def sample_subgraph(
-    graph: CsrGraph, targets: Integers, fan_outs: Sequence[int], generator: np.random.Generator
+    graph: CsrGraph,
+    targets: Integers,
+    fan_outs: Sequence[int],
+    self_loops: bool,
+    generator: np.random.Generator,
 ) -> Subgraph:
-    """A node's neighbours are drawn once, in the hop after it is first reached. A fan-out of -1 takes all."""
+    """A node's neighbours are drawn once, in the hop after it is first reached. A fan-out of -1 takes all.
+
+    With `self_loops`, a node is one more of its own neighbours, and gets one more draw. A loop that was
+    always kept would weigh far more in a hub's sample than it does in the whole graph.
+    """
     places = np.full(graph.nodes, -1, np.int32)
     places[targets] = np.arange(len(targets))
     hops, reached, sizes, sources = [targets], [len(targets)], [np.zeros(1, int)], [np.zeros(0, np.int32)]
     for fan_out in fan_outs:
-        counts, drawn = _draw(graph, hops[-1], fan_out, generator)
+        counts, drawn = _draw(graph, hops[-1], fan_out, self_loops, generator)
         is_new = np.zeros(graph.nodes, bool)
         is_new[drawn] = places[drawn] < 0
         hops.append(np.flatnonzero(is_new))
@@ -45,7 +53,7 @@ def sample_subgraph(
 
 
 def _draw(
-    graph: CsrGraph, nodes: Integers, fan_out: int, generator: np.random.Generator
+    graph: CsrGraph, nodes: Integers, fan_out: int, self_loops: bool, generator: np.random.Generator
 ) -> tuple[Integers, Integers]:
     """How many neighbours each node gets, and those neighbours.
 
@@ -53,10 +61,12 @@ def _draw(
     a random place, so every neighbour has the same chance, and none is drawn twice.
     """
     starts = graph.indptr[nodes]
-    degrees = graph.indptr[nodes + 1] - starts
-    counts = degrees if fan_out < 0 else np.minimum(degrees, fan_out)
+    degrees = graph.indptr[nodes + 1] - starts + self_loops
+    counts = degrees if fan_out < 0 else np.minimum(degrees, fan_out + self_loops)
     shifts = generator.integers(np.maximum(degrees, 1))
     start, degree, count, shift = (np.repeat(it, counts) for it in (starts, degrees, counts, shifts))
     stretch = np.arange(len(count)) - np.repeat(counts.cumsum() - counts, counts)
     within = generator.integers(stretch * degree // count, (stretch + 1) * degree // count)
-    return counts, graph.indices[start + (within + shift) % degree]
+    place, drawn = (within + shift) % degree - self_loops, np.repeat(nodes, counts)
+    drawn[place >= 0] = graph.indices[(start + place)[place >= 0]]
+    return counts, drawn

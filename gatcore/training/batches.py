@@ -78,14 +78,15 @@ class Loader:
     def subgraph(self, drawn: Subgraph, hop: int, whole: Neighbourhoods, is_square: bool) -> Neighbourhoods:
         """The edges into the nodes within so many hops. If it is square, the other nodes' rows are empty."""
         targets, sources = drawn.reached[hop : hop + 2]
-        graph = self.graph(drawn.rows(targets), sources)
+        # The sample has its loops already.
+        graph = Loader(self.device, self_loops=False).graph(drawn.rows(targets), sources)
         if is_square:
             indptr, indices = graph.by_target
             graph = replace(
                 graph, by_target=Rows(pad(indptr, (0, sources - targets), value=len(indices)), indices)
             )
         nodes, starts = torch.from_numpy(drawn.nodes[:sources]).to(self.device), whole.by_target.indptr
-        return replace(graph, whole_sizes=starts[nodes + 1] - starts[nodes])
+        return replace(graph, self_loops=self.self_loops, whole_sizes=starts[nodes + 1] - starts[nodes])
 
     def targets(self, labels: Integers, chosen: Mask) -> Targets:
         parts = (np.flatnonzero(chosen), labels[chosen])

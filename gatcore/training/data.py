@@ -72,7 +72,9 @@ class _Sampler:
                 self._trial.generator(f"{it} of epoch {epoch}") for it in ("order", "neighbours")
             )
             for targets in np.array_split(order.permutation(self._trained), self.steps):
-                drawn = sample_subgraph(sample.stored_graph, targets, self._fan_outs, neighbours)
+                drawn = sample_subgraph(
+                    sample.stored_graph, targets, self._fan_outs, self._loader.self_loops, neighbours
+                )
                 labels = torch.tensor(sample.labels[targets], dtype=torch.int64, device=device)
                 yield Batch(
                     self._loader.features(sample.feature_rows(drawn.nodes)),

@@ -47,7 +47,7 @@ class Inspection:
         """The chosen nodes keep all their neighbours, so their coefficients are exact."""
         trial, whole, generator = self._trial, self._whole.graph, self._trial.generator("inspected nodes")
         chosen = np.sort(generator.choice(whole.nodes, math.ceil(share * whole.nodes), replace=False))
-        drawn = sample_subgraph(trial.sample.stored_graph, chosen, [-1], generator)
+        drawn = sample_subgraph(trial.sample.stored_graph, chosen, [-1], whole.self_loops, generator)
         graph = Loader(trial.runtime.device, whole.self_loops).subgraph(drawn, 0, whole, is_square=True)
         self._graph, self._nodes, self.sampled_targets = graph, drawn.nodes, len(chosen)
 

@@ -48,7 +48,7 @@ def trial_on(dataset, model, training, **data):
 
 def test_a_subgraph_has_real_distinct_edges_up_to_each_hops_fan_out():
     graph = sample_of(SPARSE).stored_graph
-    drawn = sample_subgraph(graph, np.array([7, 3, 150]), [4, -1, 2], np.random.default_rng(0))
+    drawn = sample_subgraph(graph, np.array([7, 3, 150]), [4, -1, 2], False, np.random.default_rng(0))
     assert list(drawn.nodes[:3]) == [7, 3, 150]
     assert len(set(drawn.nodes)) == len(drawn.nodes) == drawn.reached[-1]
     assert drawn.edges.nodes == drawn.reached[-2]
@@ -60,12 +60,15 @@ def test_a_subgraph_has_real_distinct_edges_up_to_each_hops_fan_out():
         assert (places < drawn.reached[hop + 1]).all()
 
 
-def test_every_neighbour_is_drawn_equally_often():
+@pytest.mark.parametrize(("self_loops", "chance"), [(False, 3 / 5), (True, 4 / 6)])
+def test_every_neighbour_and_the_loop_are_drawn_equally_often(self_loops, chance):
     graph, generator = sample_of(SPARSE).stored_graph, np.random.default_rng(0)
     node = np.flatnonzero(np.diff(graph.indptr) == 5)[:1]
-    counts = Counter(it for _ in range(2000) for it in sample_subgraph(graph, node, [3], generator).nodes[1:])
-    # Four standard deviations of a binomial count.
-    assert list(counts.values()) == pytest.approx([1200] * 5, abs=4 * (2000 * 0.6 * 0.4) ** 0.5)
+    samples = (sample_subgraph(graph, node, [3], self_loops, generator) for _ in range(2000))
+    counts = Counter(it for drawn in samples for it in drawn.nodes[drawn.edges.indices])
+    assert (node[0] in counts) == self_loops
+    deviation = (2000 * chance * (1 - chance)) ** 0.5
+    assert list(counts.values()) == pytest.approx([2000 * chance] * (5 + self_loops), abs=4 * deviation)
 
 
 @pytest.mark.parametrize(
