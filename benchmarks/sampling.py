@@ -28,7 +28,10 @@ ACCURACY = {
     "tolokers": (
         {"recipe": "residual", "models": [{"type": "gat", "depth": 2}]}
         | {"training": {"monitor": "roc_auc"}, "metric": "test_roc_auc"},
-        [{"neighbours": it, "epochs": 100, "patience": 30} for it in ([15, 10], [50, 25])],
+        [
+            {"neighbours": fan_outs, "lr": lr, "epochs": 100, "patience": 30}
+            for fan_outs, lr in (([15, 10], 0.01), ([50, 25], 0.01), ([50, 25], 0.003))
+        ],
     ),
 }
 
@@ -54,7 +57,7 @@ def _accuracy_rows(name: str) -> Iterator[list[object]]:
         for model, sampled in scores_by_model(name, sampling).items():
             cells = [f"{100 * it['mean']:.1f} ± {100 * it['std']:.1f}" for it in (full[model], sampled)]
             difference = 100 * (sampled["mean"] - full[model]["mean"])
-            yield [name, f"`{model}`", sampling["neighbours"], *cells, f"{difference:+.1f}"]
+            yield [name, f"`{model}`", sampling, *cells, f"{difference:+.1f}"]
 
 
 def write_large_graph(path: Path) -> None:
@@ -129,7 +132,7 @@ def _train(service: Service, model: dict[str, Any]) -> list[str]:
 def main(parts: list[str]) -> None:
     if names := [name for name in parts if name in ACCURACY]:
         rows = (row for name in names for row in _accuracy_rows(name))
-        print_table(["Dataset", "Model", "Fan-outs", "Full batch", "Sampled", "Difference"], rows)
+        print_table(["Dataset", "Model", "Sampling", "Full batch", "Sampled", "Difference"], rows)
     if "products" in parts:
         with tempfile.TemporaryDirectory() as folder:
             print_table(
