@@ -34,10 +34,10 @@ def load_checked(path: FastPath, device: str) -> Any | None:
 @cache
 def _load(path: FastPath, device: str) -> tuple[Any | None, str | None]:
     try:
-        code = pkgutil.resolve_name(path.address)
         mismatch = _mismatch(path, device)
         if mismatch is None:
-            return code, None
+            # Only now, because importing a kernel may compile it, and a compiler may abort its process.
+            return pkgutil.resolve_name(path.address), None
         fault = f"gave wrong numbers ({mismatch})"
     except Exception as error:
         # This is not stored, because the cause may pass: a full card, or a compiler not yet installed.
