@@ -65,7 +65,7 @@ class Loader:
         """
         shape = graph.nodes, sources or graph.nodes
         # With a wider `indptr`, SciPy would widen the indices too.
-        indptr = graph.indptr.astype(sparse.get_index_dtype(maxval=len(graph.indices) + graph.nodes))
+        indptr = graph.indptr.astype(np.int32 if len(graph.indices) + graph.nodes < 2**31 else np.int64)
         matrix = sparse.csr_array((np.ones(len(graph.indices), bool), graph.indices, indptr), shape)
         # The kernels trust the indices, and a plug-in may have made them.
         matrix.check_format()
