@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatcore import seeds
-from gatcore.arrays import Integers
+from gatcore.arrays import Floats, Integers
 from gatcore.datasets.splits import TRAIN, UNUSED, Split, stratified_split
 from gatcore.graphs import CsrGraph
 
@@ -34,6 +34,10 @@ class DatasetFacts:
     """The classes that have a training node in every split."""
     training_nodes: int | None = field(default=None, compare=False)
     """The most that any of those splits has. None without a split, and in an import by release 0.1.0."""
+    edge_features: int = 0
+    """How many numbers each edge has."""
+    edge_weights: bool = False
+    """Whether that is one number, which is never negative."""
 
     @property
     def directed_edges(self) -> int:
@@ -61,6 +65,8 @@ class Dataset:
     """The classes, as the files name them."""
     splits: NDArray[np.int8]
     """Shape (splits, nodes), perhaps with no row: 0 train, 1 validation, 2 test, -1 none."""
+    edge_features: Floats | None = None
+    """In float32, with a row for each entry of `graph.indices`. None unless the import asked for them."""
 
     @cached_property
     def facts(self) -> DatasetFacts:
@@ -69,6 +75,7 @@ class Dataset:
         trained = np.unique(labelled)
         for parts in self.splits:
             trained = np.intersect1d(trained, self.labels[parts == TRAIN])
+        of_edges = np.empty((0, 0)) if self.edge_features is None else self.edge_features
         return DatasetFacts(
             nodes=self.graph.nodes,
             edges=len(self.graph.indices) // (1 if self.directed else 2),
@@ -80,6 +87,8 @@ class Dataset:
             splits=len(self.splits),
             trained_classes=trained.tolist(),
             training_nodes=max((self.splits == TRAIN).sum(axis=1).tolist(), default=None),
+            edge_features=of_edges.shape[1],
+            edge_weights=of_edges.shape[1] == 1 and bool((of_edges >= 0).all()),
         )
 
     def split(self, seed: int, trial: int) -> Split:

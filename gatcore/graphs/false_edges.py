@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 
 from gatcore import seeds
+from gatcore.arrays import Floats
 from gatcore.graphs.graph import CsrGraph, Graph
 from gatcore.graphs.tiles import to_csr
 
@@ -14,7 +15,7 @@ def add_random_edges(graph: Graph, share: float, directed: bool, seed: int, tria
         return graph
     graph, generator = to_csr(graph), seeds.generator(seed, trial, "edge noise")
     nodes = np.arange(graph.nodes)
-    targets, sources = np.repeat(nodes, np.diff(graph.indptr)), graph.indices
+    targets, sources = graph.targets(), graph.indices
     # Number the possible pairs row by row. Undirected, a row's sources are the nodes before it.
     row_sizes = np.full(graph.nodes, graph.nodes - 1) if directed else nodes
     row_starts = np.cumsum(row_sizes) - row_sizes
@@ -32,3 +33,19 @@ def add_random_edges(graph: Graph, share: float, directed: bool, seed: int, tria
         matrix = matrix + matrix.T
     matrix.sort_indices()
     return CsrGraph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
+
+
+def features_with_false_edges(
+    real: CsrGraph, features: Floats, seed: int, trial: int, noisy: CsrGraph
+) -> Floats:
+    """A false edge copies a random real one, so that its features do not give it away."""
+    if len(noisy.indices) == len(real.indices):
+        return features
+    targets, sources = noisy.targets(), noisy.indices
+    # Both directions of a false edge copy the same one.
+    pairs = np.minimum(targets, sources) * real.nodes + np.maximum(targets, sources)
+    distinct, pair_of = np.unique(pairs, return_inverse=True)
+    generator = seeds.generator(seed, trial, "features of false edges")
+    copied = generator.integers(len(features), size=len(distinct))[pair_of]
+    copied[noisy.places_of(real.targets(), real.indices)] = np.arange(len(features))
+    return features[copied]

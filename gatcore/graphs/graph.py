@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gatcore.arrays import Integers
 
 
@@ -32,6 +34,14 @@ class CsrGraph:
     @property
     def nodes(self) -> int:
         return len(self.indptr) - 1
+
+    def targets(self) -> Integers:
+        """The target of each entry of `indices`."""
+        return np.repeat(np.arange(self.nodes), np.diff(self.indptr))
+
+    def places_of(self, targets: Integers, sources: Integers) -> Integers:
+        """Where some of the graph's edges lie in `indices`."""
+        return (self.targets() * self.nodes + self.indices).searchsorted(targets * self.nodes + sources)
 
 
 Graph = HashedGraph | CsrGraph

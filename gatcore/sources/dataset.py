@@ -13,7 +13,7 @@ from pydantic import Field
 from gatcore.arrays import Floats, Integers, empty_floats
 from gatcore.datasets.dataset import Dataset, DatasetFacts
 from gatcore.datasets.splits import Split
-from gatcore.graphs.false_edges import add_random_edges
+from gatcore.graphs.false_edges import add_random_edges, features_with_false_edges
 from gatcore.sources.sample import Projection, Sample
 from gatcore.sources.source import (
     TRAINING,
@@ -88,6 +88,8 @@ class DatasetSource(Source):
             distinct_samples=None
             if self.varies_with_seed or self.splits != "given"
             else facts.splits or None,
+            edge_features=facts.edge_features,
+            edge_weights=facts.edge_weights,
         )
 
     def check(self, facts: DatasetFacts | None) -> None:
@@ -143,6 +145,9 @@ class DatasetSource(Source):
             given > 0,
             _StandardRows(dataset.features)
             if standardises and isinstance(dataset.features, np.ndarray) and dataset.features.size
+            else None,
+            partial(features_with_false_edges, dataset.graph, dataset.edge_features, seed, trial)
+            if dataset.edge_features is not None
             else None,
         )
 

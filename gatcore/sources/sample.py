@@ -23,6 +23,8 @@ class Sample:
     split, and `split_is_reused` says whether that can happen. Intervals then allow for that sharing.
 
     `feature_rows` gives some nodes' features, for a source that can do so without making them all.
+
+    `edge_features` makes a float32 array with a row for each entry of a stored form of the graph.
     """
 
     def __init__(
@@ -36,9 +38,10 @@ class Sample:
         split_index: int | None = None,
         split_is_reused: bool = False,
         feature_rows: Callable[[Integers | slice], Any] | None = None,
+        edge_features: Callable[[CsrGraph], Floats] | None = None,
     ) -> None:
         self._graph, self._features, self._split = graph, features, split
-        self._feature_rows = feature_rows
+        self._feature_rows, self._edge_features = feature_rows, edge_features
         self.labels, self.class_names = labels, class_names
         self.node_ids, self.split_index, self.split_is_reused = node_ids, split_index, split_is_reused
 
@@ -54,6 +57,11 @@ class Sample:
     @cached_property
     def features(self) -> Any:
         return self._features() if callable(self._features) else self._features
+
+    @cached_property
+    def edge_features(self) -> Floats | None:
+        """A row for each entry of `stored_graph.indices`, unscaled."""
+        return self._edge_features(self.stored_graph) if self._edge_features else None
 
     def feature_rows(self, nodes: Integers | slice) -> Any:
         return self._feature_rows(nodes) if self._feature_rows else self.features[nodes]

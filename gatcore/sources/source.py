@@ -46,6 +46,10 @@ class Size(NamedTuple):
     """After so many trials the samples repeat, in the same order. None if they never do."""
     train_share: float = 0.6
     """Of all the nodes."""
+    edge_features: int = 0
+    """How many numbers each edge has."""
+    edge_weights: bool = False
+    """Whether that is one number, which is never negative."""
 
     @property
     def labelled_by_class(self) -> Sequence[float]:
