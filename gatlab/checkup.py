@@ -136,14 +136,14 @@ def _devices() -> list[str]:
 def _fast_paths(device: str) -> list["FastPath"]:
     from gatcore.experiments.execute import check_device
     from gatcore.graphs.block_model import COMPILED_SAMPLER
-    from gatcore.kernels import BANDS_AND_ROWS, TRITON
+    from gatcore.kernels import BANDS_AND_ROWS, TRITON, VECTORS
     from gatcore.kernels.operator import BLOCK_END, FUSED
 
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise ValueError("a device is cpu or cuda:N")
     check_device(device)
     return (
-        [BANDS_AND_ROWS, FUSED["cpu"], BLOCK_END, COMPILED_SAMPLER]
+        [BANDS_AND_ROWS, VECTORS, FUSED["cpu"], BLOCK_END, COMPILED_SAMPLER]
         if device == "cpu"
         else [TRITON, FUSED["cuda"]]
     )

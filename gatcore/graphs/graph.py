@@ -4,17 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatcore.arrays import Integers
+from gatcore.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
 class HashedGraph:
-    """A block model that is never stored: a hash of (key, unordered pair) is compared with p or q."""
+    """A block model that is never stored: a hash of (key, unordered pair) is compared with its chance."""
 
     labels: Integers
     p: float
     q: float
     key: int
+    blocks: Floats | None = None
+    """The chance of an edge for each pair of classes, in place of p and q."""
+    theta: Floats | None = None
+    """In float32. A pair's chance is multiplied by that of each end."""
+
+    @property
+    def chances(self) -> Floats:
+        """`blocks`, however they were given."""
+        return planted(int(self.labels.max()) + 1, self.p, self.q) if self.blocks is None else self.blocks
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no more than two classes, and p and q say all about it."""
+        return self.blocks is None and self.theta is None and self.labels.max() < 2
 
     @property
     def nodes(self) -> int:
@@ -41,7 +55,18 @@ class CsrGraph:
 
     def places_of(self, targets: Integers, sources: Integers) -> Integers:
         """Where some of the graph's edges lie in `indices`."""
-        return (self.targets() * self.nodes + self.indices).searchsorted(targets * self.nodes + sources)
+        rows = np.arange(targets.min(initial=self.nodes), targets.max(initial=-1) + 1)
+        start, degrees = (
+            self.indptr[targets.min(initial=self.nodes)],
+            self.indptr[rows + 1] - self.indptr[rows],
+        )
+        keys = np.repeat(rows * self.nodes, degrees) + self.indices[start : start + degrees.sum()]
+        places: Integers = start + keys.searchsorted(targets.astype(np.int64) * self.nodes + sources)
+        return places
 
 
 Graph = HashedGraph | CsrGraph
+
+
+def planted(classes: int, p: float, q: float) -> Floats:
+    return np.where(np.eye(classes, dtype=bool), float(p), float(q))

@@ -1,7 +1,8 @@
 """The hash that says which pairs of a `HashedGraph` are joined. Every back end must match it bit for bit.
 
 Each node gets 64 bits, as two 32-bit words. A pair's words give a 31-bit draw, and the pair is joined
-when its draw is at most the cutoff of p or q. Raising p or q therefore only adds edges.
+when its draw is at most the cutoff of its block. With uneven degrees, it is joined when its draw is below
+(θ_i · θ_j) · the block's limit, all in float32. Raising a probability therefore only adds edges.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatcore.arrays import Integers, Mask
+from gatcore.arrays import Floats, Integers, Mask
 from gatcore.graphs.graph import HashedGraph
 
 MIXER = 0x7FEB352D
@@ -38,16 +39,24 @@ def pair_draw(low_i: Any, high_i: Any, low_j: Any, high_j: Any) -> Any:
     return bits >> 1
 
 
-def cutoff(probability: float) -> int:
-    """The largest draw that is an edge: −1 for probability 0, 2³¹ − 1 for 1. It fits a signed word."""
-    return round(probability * 2**31) - 1
+def cutoffs(chances: Floats) -> NDArray[np.int32]:
+    """The largest draw that is an edge: −1 for probability 0, 2³¹ − 1 for 1."""
+    return (np.round(chances * 2**31) - 1).astype(np.int32)
+
+
+def limits(chances: Floats) -> Floats:
+    return (chances * 2**31).astype(np.float32)
 
 
 def adjacency_rows(graph: HashedGraph, words: NDArray[np.uint32], rows: Integers) -> Mask:
     """Shape (rows, nodes), without loops. `words` are the graph's `node_words`."""
     low, high = words
     draws = pair_draw(low[rows, None], high[rows, None], low, high).view(np.int32)
-    intra = graph.labels[rows, None] == graph.labels
-    joined: Mask = (intra & (draws <= cutoff(graph.p))) | (~intra & (draws <= cutoff(graph.q)))
+    chances, theta = graph.chances[graph.labels[rows]], graph.theta
+    joined: Mask
+    if theta is None:
+        joined = draws <= cutoffs(chances).take(graph.labels, 1)
+    else:
+        joined = draws.astype(np.float32) < theta[rows, None] * theta * limits(chances).take(graph.labels, 1)
     joined[np.arange(len(rows)), rows] = False
     return joined

@@ -16,6 +16,12 @@ ROWS_ALONE = FastPath(
     check="gatcore.kernels.checks.fixed:check_cpu",
     fallback="the reference back end",
 )
+VECTORS = FastPath(
+    "the vector kernel",
+    "gatcore.kernels.cpu.backend:VectorBackend",
+    check="gatcore.kernels.checks.fixed:check_vectors",
+    fallback="the reference back end",
+)
 TRITON = FastPath(
     "the fixed-weight Triton kernel",
     "gatcore.kernels.cuda.backend:CudaBackend",

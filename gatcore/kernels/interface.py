@@ -19,10 +19,11 @@ class AttentionInput:
 
     graph: Graph
     labels: Integers
-    """0 or 1 for each node, and -1 where unlabelled. On a `HashedGraph`, the graph's own labels."""
+    """Each node's class, and -1 where unlabelled. On a `HashedGraph`, the graph's own labels."""
     values: Floats
-    """The number z_j that each node sends."""
+    """The number z_j that each node sends, or a row of them. Outputs take the same shape."""
     heads: Sequence[Head]
+    classes: int = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Backend(Protocol):
         """Outputs and summaries, by problem and head. Neighbouring problems may share a graph object."""
 
     def outputs(self, problem: AttentionInput, rows: Integers) -> Floats:
-        """Only h, and only for the given targets: shape (heads, rows)."""
+        """Only h, and only for the given targets: shape (heads, rows), and then any columns."""
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
         """Σ of `values`, shaped (nodes, columns), over each node's neighbours without itself."""

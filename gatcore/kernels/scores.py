@@ -1,6 +1,6 @@
 """The forms that an attention score Ψ(i, j) can take. Node i is the target and j the source.
 
-A model only prepares the per-node vectors `u` and `v`, both of shape (nodes, width).
+For a score on nodes, a model only prepares the per-node vectors `u` and `v`, both of shape (nodes, width).
 """
 
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gatcore.arrays import Floats
+from gatcore.graphs.edge_features import EdgeFeatures
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,7 +44,15 @@ class PairScore:
     function: "Callable[[Tensor, Tensor], Tensor]"
 
 
-Score = AdditiveScore | DotScore | PairScore
+@dataclass(frozen=True, eq=False)
+class EdgeScore:
+    """Ψ = gain · e_ij."""
+
+    features: EdgeFeatures
+    gain: float
+
+
+Score = AdditiveScore | DotScore | PairScore | EdgeScore
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +64,5 @@ class Head:
     """When false, γ is Ψ itself."""
     edge_sign: int = 0
     """When ±1, an edge is called intra-class if edge_sign · Ψ > 0. When 0, edges are not called."""
+    self_loops: bool = True
+    """When false, N_i leaves i out, and a node without a neighbour has the output 0."""

@@ -1,7 +1,7 @@
-"""How a fused back end hands its `PairScore` heads to the tiled torch path, and takes the results back."""
+"""How a back end shares out a problem's heads between two paths, and takes the results back."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import filterfalse
 from typing import TypeVar
 
@@ -11,18 +11,24 @@ from gatcore.kernels.scores import Head, PairScore
 Result = TypeVar("Result")
 
 
-def split(problem: AttentionInput) -> tuple[AttentionInput, AttentionInput]:
-    """The heads for the fused kernels, and those for the tiled path."""
-    with_heads = partial(AttentionInput, problem.graph, problem.labels, problem.values)
-    fused, tiled = filterfalse(_is_tiled, problem.heads), filter(_is_tiled, problem.heads)
-    return with_heads(list(fused)), with_heads(list(tiled))
-
-
-def interleave(heads: Sequence[Head], fused: list[Result], tiled: list[Result]) -> list[Result]:
-    """The two paths' results, in the order of the heads that were split."""
-    from_fused, from_tiled = iter(fused), iter(tiled)
-    return [next(from_tiled if _is_tiled(head) else from_fused) for head in heads]
-
-
-def _is_tiled(head: Head) -> bool:
+def is_tiled(head: Head) -> bool:
+    """Whether only the tiled torch path can run it."""
     return isinstance(head.score, PairScore)
+
+
+def split(
+    problem: AttentionInput, goes_second: Callable[[Head], bool] = is_tiled
+) -> tuple[AttentionInput, AttentionInput]:
+    first, second = filterfalse(goes_second, problem.heads), filter(goes_second, problem.heads)
+    return replace(problem, heads=list(first)), replace(problem, heads=list(second))
+
+
+def interleave(
+    heads: Sequence[Head],
+    first: list[Result],
+    second: list[Result],
+    goes_second: Callable[[Head], bool] = is_tiled,
+) -> list[Result]:
+    """The two paths' results, in the order of the heads that were split."""
+    from_first, from_second = iter(first), iter(second)
+    return [next(from_second if goes_second(head) else from_first) for head in heads]

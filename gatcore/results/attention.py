@@ -38,8 +38,11 @@ class HeadSummary:
     """How many intra-class edges, and how many inter-class ones, the head calls intra-class."""
     totals: Floats | None = None
     """Shape (2, 3): all intra-class edges, then all inter-class ones, where `pairs` may omit classes."""
+    listed: Integers | None = None
+    """The classes that `pairs` has, if it may omit some."""
 
     def record(self, layer: int, head: int, class_names: Sequence[ClassName]) -> HeadRecord:
+        names = list(class_names) if self.listed is None else [class_names[it] for it in self.listed.tolist()]
         groups = {"self": self.loops.tolist(), "intra": [0.0, 0.0, 0.0], "inter": [0.0, 0.0, 0.0]}
         by_class = []
         cells = self.pairs.reshape(-1, 3)
@@ -48,10 +51,10 @@ class HeadSummary:
             target, source = divmod(cell, len(self.pairs))
             group = "intra" if target == source else "inter"
             groups[group] = list(map(add, groups[group], sums))
-            by_class.append((class_names[target], class_names[source], sums))
+            by_class.append((names[target], names[source], sums))
         if self.totals is not None:
             groups["intra"], groups["inter"] = self.totals.tolist()
-        return {
+        record: HeadRecord = {
             "layer": layer,
             "head": head,
             "groups": groups,
@@ -62,6 +65,9 @@ class HeadSummary:
             "histogram": self.histogram.tolist(),
             "histogram_nodes": self.histogram_nodes,
         }
+        if len(names) < len(class_names):
+            record["class_limit"] = {"classes": len(class_names), "listed": names}
+        return record
 
 
 def mean_and_std(sums: Sequence[float]) -> tuple[float | None, float | None]:

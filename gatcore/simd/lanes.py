@@ -150,6 +150,17 @@ def splat_word(builder: Any, scalar: Any) -> Any:
     return scalar
 
 
+@instruction(floats, words)
+def to_floats(builder: Any, x: Any) -> Any:
+    """Of words below 2³¹, rounded to the nearest."""
+    return builder.sitofp(x, FLOATS)
+
+
+@instruction(floats, floats)
+def sqrt(builder: Any, x: Any) -> Any:
+    return call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, x)
+
+
 @instruction(mask, words, words)
 def at_most(builder: Any, x: Any, bound: Any) -> Any:
     """As signed words, which AVX2 compares in one step."""

@@ -1,15 +1,17 @@
 """Holds a fixed-weight back end to the reference: every score form, on both kinds of graph."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from gatcore.arrays import Floats, Integers
 from gatcore.graphs import CsrGraph, Graph, HashedGraph
+from gatcore.graphs.edge_features import EdgeFeatures, HashedFeatures, ListedFeatures
 from gatcore.kernels.checks.comparison import TOLERANCE, Comparison, first_mismatch
 from gatcore.kernels.interface import AttentionInput, Backend, HeadResult
 from gatcore.kernels.reference.backend import ReferenceBackend
-from gatcore.kernels.scores import AdditiveScore, DotScore, Head
+from gatcore.kernels.scores import AdditiveScore, DotScore, EdgeScore, Head
 
 _CPU_NODES = 75
 """Rows span several vectors and end inside one, and the histogram takes a sample."""
@@ -28,12 +30,19 @@ def check_cpu(backend: Callable[[], Backend], device: str) -> str | None:
     )
 
 
+def check_vectors(backend: Callable[[], Backend], device: str) -> str | None:
+    problems = [*_richer(_CPU_NODES, classes=3, columns=19), *_richer(_CPU_NODES, classes=2, columns=1)]
+    # Plain sums on a stored graph are another kernel's, which need not be compiled for this.
+    return first_mismatch(each for problem in problems for each in _comparisons(backend(), problem))
+
+
 def check_cuda(backend: Callable[[str], Backend], device: str) -> str | None:
-    return _check(backend(device), [_stored(_CUDA_NODES), _hashed(_CUDA_NODES)])
+    return _check(backend(device), [_stored(_CUDA_NODES), _hashed(_CUDA_NODES), *_richer(_CUDA_NODES, 3, 2)])
 
 
 def _check(backend: Backend, problems: list[AttentionInput]) -> str | None:
-    return first_mismatch(each for problem in problems for each in _comparisons(backend, problem))
+    parts = _comparisons, _sum_comparisons
+    return first_mismatch(each for problem in problems for part in parts for each in part(backend, problem))
 
 
 def _hashed(nodes: int) -> AttentionInput:
@@ -50,6 +59,31 @@ def _stored(nodes: int) -> AttentionInput:
     np.fill_diagonal(joined, False)
     graph = CsrGraph(np.append(0, joined.sum(1).cumsum()), joined.nonzero()[1].astype(np.int32))
     return _problem(graph, random.integers(-1, 2, size=nodes), random)
+
+
+def _richer(nodes: int, classes: int, columns: int) -> Iterator[AttentionInput]:
+    """With any blocks, uneven degrees, several values, edge features, and heads that have no loops."""
+    random, stored = np.random.default_rng(nodes), _stored(nodes).graph
+    assert isinstance(stored, CsrGraph)
+    labels, blocks = random.integers(classes, size=nodes), random.random((classes, classes)) / 2
+    hashed = HashedFeatures(labels, 0.3, 0.7, 2**64 - nodes)
+    uneven = HashedGraph(labels, 0, 0, 2**63, blocks + blocks.T, random.exponential(size=nodes).astype("f"))
+    listed = ListedFeatures(stored, random.normal(size=len(stored.indices)), 0.5)
+    cases: list[tuple[Graph, Integers, EdgeFeatures]] = [
+        (uneven, labels, hashed),
+        (replace(uneven, theta=None), labels, hashed),
+        (stored, random.integers(-1, classes, size=nodes), listed),
+    ]
+    for graph, known, features in cases:
+        u, v, values = random.normal(size=(3, nodes, columns)) / 2
+        heads = [
+            Head(DotScore(u[:, :0], v[:, :0]), self_loops=False),
+            Head(DotScore(u, v), edge_sign=1),
+            Head(AdditiveScore(u, v, values[0]), edge_sign=-1, self_loops=False),
+            Head(DotScore(abs(u[:, :1]) / 4, abs(v[:, :1]) / 4), softmax=False),
+            Head(EdgeScore(features, -2), edge_sign=-1),
+        ]
+        yield AttentionInput(graph, known, values, heads, classes)
 
 
 def _problem(graph: Graph, labels: Integers, random: np.random.Generator) -> AttentionInput:
@@ -78,8 +112,7 @@ def _heads(z: Floats, random: np.random.Generator) -> list[Head]:
 
 def _comparisons(backend: Backend, problem: AttentionInput) -> Iterator[Comparison]:
     # On the processor, so that a card is not its own judge.
-    reference, graph = ReferenceBackend(), problem.graph
-    case = f"on a {'hashed' if isinstance(graph, HashedGraph) else 'stored'} graph of {graph.nodes} nodes"
+    reference, graph, case = ReferenceBackend(), problem.graph, _case(problem.graph)
     (found,), (expected,) = backend.attend([problem]), reference.attend([problem])
     for index, results in enumerate(zip(found, expected, strict=True)):
         for comparison in _head_comparisons(*results):
@@ -89,9 +122,15 @@ def _comparisons(backend: Backend, problem: AttentionInput) -> Iterator[Comparis
     for index, (output, result) in enumerate(zip(backend.outputs(problem, rows), expected, strict=True)):
         yield Comparison(f"chosen outputs of head {index} {case}", output, result.output[rows])
 
-    values = np.column_stack([problem.values, problem.labels])
-    sums = backend.neighbour_sum(graph, values), reference.neighbour_sum(graph, values)
-    yield Comparison(f"neighbour sums {case}", *sums)
+
+def _sum_comparisons(backend: Backend, problem: AttentionInput) -> Iterator[Comparison]:
+    graph, values = problem.graph, np.column_stack([problem.values, problem.labels])
+    sums = backend.neighbour_sum(graph, values), ReferenceBackend().neighbour_sum(graph, values)
+    yield Comparison(f"neighbour sums {_case(graph)}", *sums)
+
+
+def _case(graph: Graph) -> str:
+    return f"on a {'hashed' if isinstance(graph, HashedGraph) else 'stored'} graph of {graph.nodes} nodes"
 
 
 def _head_comparisons(result: HeadResult, reference: HeadResult) -> Iterator[Comparison]:

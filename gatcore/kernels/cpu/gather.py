@@ -95,7 +95,7 @@ def arrange(
     ones = int(np.count_nonzero(labels))
     starts = _group_starts([len(labels) - ones, ones, 0])
     placed = aligned_zeros(2 + len(columns), starts[2])
-    cutoffs = np.array([pair_hash.cutoff(graph.p), pair_hash.cutoff(graph.q)])
+    cutoffs = pair_hash.cutoffs(np.array([graph.p, graph.q], float)).astype(np.int64)
     places, words = np.empty(graph.nodes, np.int64), placed[:2].view(np.uint32)
     sources = HashedSources(placed[2:], labels, places, words, starts[:2], starts[:2].copy(), cutoffs)
     _sort_by_class(np.arange(graph.nodes) if order is None else order, np.uint64(graph.key), numbers, sources)

@@ -11,7 +11,11 @@ from gatcore.simd.caching import Function, compiled_from
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 _with_sources = compiled_from(
-    "kernels/cpu/*.py", "kernels/cost.py", "kernels/totals.py", "graphs/pair_hash.py", "results/attention.py"
+    "kernels/cpu/*.py",
+    "kernels/totals.py",
+    "graphs/pair_hash.py",
+    "graphs/edge_features.py",
+    "results/attention.py",
 )
 
 

@@ -31,7 +31,7 @@ from gatcore.simd.lanes import (
 )
 
 # Below every score, yet finite, so that its weight of 0 times it is not NaN.
-_NO_SCORE = -1e38
+NO_SCORE = -1e38
 
 Extremes = tuple[float, float]
 
@@ -139,7 +139,7 @@ def _weigh(softmax: bool, shift: float, near: Neighbourhood, scratch: Scratch) -
     message, weighted_score = mass * near.columns[0, near.starts[SELF]], mass * own_score
     for group in range(SELF):
         stop = near.stops[group]
-        pad(scratch.weights, stop, _NO_SCORE if softmax else shift)
+        pad(scratch.weights, stop, NO_SCORE if softmax else shift)
         group_mass = 0.0
         for run in range(near.starts[group], stop, RUN):
             masses = messages = weighted_scores = splat(0)
@@ -172,7 +172,7 @@ def _add_calls(
     bound = -offset if sign > 0 else np.nextafter(-offset, np.float32(-np.inf))
     for group in range(UNLABELLED):
         start, stop = near.starts[group], near.stops[group]
-        pad(scores, stop, _NO_SCORE)
+        pad(scores, stop, NO_SCORE)
         above = count_above(scores, start, stop, extremes, bound)
         totals[at.CALLED + (group != label)] += above if sign > 0 else stop - start - above
 

@@ -35,7 +35,7 @@ class DeviceGraph:
                 self.places[self.order] = np.arange(graph.nodes)
             starts = np.append(0, np.bincount(graph.labels).cumsum())
             entries = pair_hash.node_words(graph.key, graph.nodes).T[self.order].view(np.int32)
-            self._cutoffs = pair_hash.cutoff(graph.p), pair_hash.cutoff(graph.q)
+            self._cutoffs = pair_hash.cutoffs(np.array([graph.p, graph.q], float)).tolist()
         else:
             starts, entries, self._cutoffs = graph.indptr, graph.indices, (0, 0)
         self._starts, self._entries = upload(starts, np.int64, device), upload(entries, np.int32, device)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gatcore.graphs import CsrGraph, HashedGraph, draw_graph, plain_skips, to_csr
-from gatcore.graphs.pair_hash import cutoff, node_words, pair_draw
+from gatcore.graphs.pair_hash import cutoffs, node_words, pair_draw
 from gatcore.graphs.skips import draw_csr
 from tests.gatcore.kernels.suite import adjacency
 
@@ -146,11 +146,11 @@ def test_draws_are_uniform_down_to_small_probabilities():
     low, high = node_words(3, 4000)
     draws = pair_draw(low[:2000, None], high[:2000, None], low[2000:], high[2000:]).ravel()
     assert stats.chisquare(np.bincount(draws >> 19)).pvalue > UNLIKELY
-    assert stats.binomtest(int((draws <= cutoff(1e-4)).sum()), draws.size, 1e-4).pvalue > UNLIKELY
+    assert stats.binomtest(int((draws <= cutoffs(np.array(1e-4))).sum()), draws.size, 1e-4).pvalue > UNLIKELY
 
 
 def test_the_cutoff_is_exact_at_zero_and_one():
-    assert (cutoff(0), cutoff(1)) == (-1, 2**31 - 1)
+    assert cutoffs(np.array([0.0, 1.0])).tolist() == [-1, 2**31 - 1]
 
 
 def test_splitmix_words_match_the_published_sequence():

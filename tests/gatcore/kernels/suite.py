@@ -15,10 +15,12 @@ from hypothesis import strategies as st
 
 from gatcore.activation import LEAKY_SLOPE
 from gatcore.graphs import CsrGraph, HashedGraph, to_csr
+from gatcore.graphs.edge_features import HashedFeatures, ListedFeatures
 from gatcore.kernels.interface import AttentionInput
-from gatcore.kernels.scores import AdditiveScore, DotScore, Head, PairScore
+from gatcore.kernels.scores import AdditiveScore, DotScore, EdgeScore, Head, PairScore
 from gatcore.kernels.totals import UNIFORM_HIGH, UNIFORM_LOW, histogram_sample
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
+from gatcore.results.class_pairs import MOST_CLASSES
 
 BASE_TOLERANCE = 1e-5
 SCORE_ROUNDING = 5e-7
@@ -80,6 +82,33 @@ def _problem(graph, labels, random, R, kappa):
     return AttentionInput(graph, labels, z, list(every_head(graph, labels, z, R).values()))
 
 
+def richer_problem(kind, n, classes, columns, density=0.4, seed=0, R=1.0):
+    """`kind` is `planted`, `blocks`, `uneven` or `stored`. With 0 columns, the values are a plain vector."""
+    random = np.random.default_rng(seed)
+    labels, blocks = random.integers(classes, size=n), density * random.random((classes, classes))
+    key, theta = int(random.integers(2**64, dtype=np.uint64)), random.pareto(1.5, n).astype(np.float32)
+    features = []
+    if kind == "stored":
+        graph, labels = stored_problem(n, density, seed).graph, np.where(random.random(n) < 0.2, -1, labels)
+        features.append(ListedFeatures(graph, random.normal(size=len(graph.indices)), 0.5))
+    else:
+        blocks = None if kind == "planted" else np.maximum(blocks, blocks.T)
+        graph = HashedGraph(labels, density, density / 3, key, blocks, theta if kind == "uneven" else None)
+    features.append(HashedFeatures(labels, 0.4, 0.3, key // 3))
+    values = random.uniform(-1, 1, (n, columns) if columns else n)
+    beliefs, z = random.dirichlet(np.ones(classes), n), random.uniform(-1, 1, n)
+    known = every_head(graph, labels, z, R)
+    heads = [
+        known["gcn"],
+        known["mlp_gat"],
+        Head(DotScore(R * (beliefs - 0.5), beliefs), edge_sign=1),
+        *(replace(known[name], self_loops=False) for name in ("gcn", "symmetric gcn", "gat")),
+        Head(EdgeScore(features[0], R), edge_sign=1, self_loops=False),
+        Head(EdgeScore(features[-1], -R), edge_sign=-1),
+    ]
+    return AttentionInput(graph, labels, values, heads, classes)
+
+
 def adjacency(graph):
     stored = to_csr(graph)
     joined = np.zeros((graph.nodes, graph.nodes), bool)
@@ -87,8 +116,12 @@ def adjacency(graph):
     return joined
 
 
-def dense_scores(score):
+def dense_scores(score, joined=None):
     """Ψ for all pairs, and the size of the terms that it is summed from."""
+    if isinstance(score, EdgeScore):
+        psi, ends = np.zeros(joined.shape), (joined | np.eye(len(joined), dtype=bool)).nonzero()
+        psi[ends] = score.gain * score.features.at(*ends)
+        return psi, np.abs(psi).max()
     u, v = score.u[:, None], score.v[None]
     if isinstance(score, AdditiveScore):
         size = (np.abs(u) + np.abs(v)) @ np.abs(score.r)
@@ -99,55 +132,57 @@ def dense_scores(score):
     return psi, np.abs(psi).max()
 
 
-def dense_gamma(joined, psi, softmax):
-    attended = joined | np.eye(len(joined), dtype=bool)
+def dense_gamma(joined, psi, softmax, self_loops=True):
+    attended = joined | (np.eye(len(joined), dtype=bool) & self_loops)
     if not softmax:
         return psi * attended
-    masked = np.where(attended, psi, -np.inf)
+    masked = np.where(attended, psi, -1e300)
     weights = np.exp(masked - masked.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)
+    return attended * weights / weights.sum(1, keepdims=True)
 
 
 def assert_correct(problem, results):
     joined = adjacency(problem.graph)
     for head, result in zip(problem.heads, results, strict=True):
-        psi, size = dense_scores(head.score)
-        gamma = dense_gamma(joined, psi, head.softmax)
+        psi, size = dense_scores(head.score, joined)
+        gamma = dense_gamma(joined, psi, head.softmax, head.self_loops)
+        sizes = joined.sum(1) + head.self_loops
         tolerance = BASE_TOLERANCE + SCORE_ROUNDING * size
+        assert result.output.shape == problem.values.shape
         error = np.abs(result.output - gamma @ problem.values)
         assert (error <= tolerance * (np.abs(gamma) @ np.abs(problem.values)) + NEGLIGIBLE).all()
-        _assert_moments(result.summary, problem.labels, joined, gamma, tolerance)
-        _assert_entropy(result.summary, head, joined, gamma, tolerance)
-        _assert_spread(result.summary, problem, joined, gamma, tolerance)
+        _assert_moments(result.summary, problem, head, joined, gamma, tolerance)
+        _assert_entropy(result.summary, head, sizes, gamma, tolerance)
+        _assert_spread(result.summary, problem, joined, gamma * sizes[:, None], tolerance)
         _assert_calls(result.summary, head, problem.labels, joined, psi, SCORE_ROUNDING * size + NEGLIGIBLE)
 
 
-def _assert_moments(summary, labels, joined, gamma, tolerance):
-    groups = [(summary.loops, gamma.diagonal())]
-    for target, source in np.ndindex(2, 2):
-        cell = joined & np.outer(labels == target, labels == source)
-        groups.append((summary.pairs[target, source], gamma[cell]))
-    for sums, values in groups:
-        assert sums[0] == len(values)
-        expected = [values.sum(), values @ values]
-        np.testing.assert_allclose(sums[1:], expected, rtol=2 * tolerance, atol=NEGLIGIBLE)
-    members = labels[:, None] == np.arange(2)
-    relative = members.T @ (joined * gamma * (joined.sum(1, keepdims=True) + 1)) @ members
+def _assert_moments(summary, problem, head, joined, gamma, tolerance):
+    listed = np.arange(2) if summary.listed is None else summary.listed
+    assert len(listed) == min(problem.classes, MOST_CLASSES)
+    members, loops = problem.labels[:, None] == listed, np.eye(len(joined), dtype=bool) & head.self_loops
+    powers = np.stack([np.ones_like(gamma), gamma, gamma**2])
+    by_kind = summary.record(0, 0, range(problem.classes))["groups"]
+    found = [summary.loops, by_kind["intra"], by_kind["inter"], *summary.pairs.reshape(-1, 3)]
+    expected = [(powers * group).sum((1, 2)) for group in (loops, *_kinds(problem.labels, joined))]
+    expected += list((members.T @ (powers * joined) @ members).reshape(3, -1).T)
+    np.testing.assert_array_equal(np.array(found)[:, 0], np.array(expected)[:, 0])
+    np.testing.assert_allclose(found, expected, rtol=2 * tolerance, atol=NEGLIGIBLE)
+    relative = members.T @ (joined * gamma * (joined | loops).sum(1, keepdims=True)) @ members
     np.testing.assert_allclose(summary.relative, relative, rtol=2 * tolerance, atol=NEGLIGIBLE)
 
 
-def _assert_entropy(summary, head, joined, gamma, tolerance):
-    connected = joined.any(1)
+def _assert_entropy(summary, head, sizes, gamma, tolerance):
+    connected = sizes > 1
     if not (head.softmax and connected.any()):
         assert summary.entropy is None
         return
     entropy = -(gamma * np.log(np.maximum(gamma, 1e-300))).sum(1)
-    expected = np.mean(entropy[connected] / np.log(joined.sum(1)[connected] + 1))
+    expected = np.mean(entropy[connected] / np.log(sizes[connected]))
     assert summary.entropy == pytest.approx(expected, abs=tolerance)
 
 
-def _assert_spread(summary, problem, joined, gamma, tolerance):
-    relative = gamma * (joined.sum(1, keepdims=True) + 1)
+def _assert_spread(summary, problem, joined, relative, tolerance):
     low, high = relative * (1 - tolerance), relative * (1 + tolerance)
     if joined.any():
         surely = (joined & (low >= UNIFORM_LOW) & (high <= UNIFORM_HIGH)).sum()
@@ -193,6 +228,11 @@ seeds = st.integers(0, 2**32)
 both_graphs = pytest.mark.parametrize(
     "problem", [hashed_problem(71, 0.5, 0.2), stored_problem(45, 0.2)], ids=["hashed", "stored"]
 )
+richer_graphs = pytest.mark.parametrize(
+    "problem",
+    [richer_problem("uneven", 71, 3, 3), richer_problem("stored", 45, 2, 0)],
+    ids=["uneven", "stored"],
+)
 
 
 class BackendSuite:
@@ -216,6 +256,39 @@ class BackendSuite:
             assert_correct(problem, backend.attend([problem])[0])
 
         check()
+
+    @pytest.mark.parametrize("kind", ["planted", "blocks", "uneven", "stored"])
+    def test_richer_worlds(self, backend, kind):
+        @settings(max_examples=max(self.examples // 3, 1))
+        @given(
+            st.integers(2, 90),
+            st.sampled_from([(3, 3), (2, 0), (5, 5), (19, 19)]),
+            probabilities,
+            seeds,
+            strengths,
+        )
+        def check(n, shape, density, seed, R):
+            problem = richer_problem(kind, n, *shape, density, seed, R)
+            assert_correct(problem, backend.attend([problem])[0])
+
+        check()
+
+    @pytest.mark.parametrize("kind", ["uneven", "stored"])
+    def test_more_classes_than_are_listed(self, backend, kind):
+        problem = richer_problem(kind, 90, MOST_CLASSES + 9, 0)
+        problem = replace(problem, heads=problem.heads[-1:])
+        assert_correct(problem, backend.attend([problem])[0])
+
+    @richer_graphs
+    def test_rows_sums_and_company_in_richer_worlds(self, backend, problem):
+        results, rows = backend.attend([problem])[0], np.array([44, 0, 7, 8, 7])
+        assert_correct(problem, results)
+        assert_identical(results[1::3], backend.attend([replace(problem, heads=problem.heads[1::3])])[0])
+        expected = [result.output[rows] for result in results]
+        np.testing.assert_allclose(backend.outputs(problem, rows), expected, atol=1e-6)
+        counted = np.column_stack([np.ones(problem.graph.nodes), problem.labels])
+        sums = backend.neighbour_sum(problem.graph, counted)
+        np.testing.assert_array_equal(sums, adjacency(problem.graph) @ counted)
 
     @pytest.mark.parametrize(
         ("n", "p", "q"), [(2, 0, 0), (2, 1, 1), (17, 1, 0), (33, 0, 1), (67, 0.02, 0.01)]

@@ -1,0 +1,227 @@
+"""Attention in any world: each source's vector of values lies in the lanes, and is fetched by its number.
+
+It takes any number of classes, any graph, scores on edges, and heads without loops. The kernels for two
+classes are quicker, because they put sixteen edges or targets in the lanes and never look up a node.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gatcore.arrays import Floats, Integers, Mask
+from gatcore.graphs import CsrGraph
+from gatcore.kernels import totals as at
+from gatcore.kernels.cpu.gather import aligned_zeros
+from gatcore.kernels.cpu.jit import inlined, kernel
+from gatcore.kernels.cpu.listing import Listing, Near, empty_near, list_row, listing_of
+from gatcore.kernels.cpu.row_kernel import NO_SCORE, add_triple, histogram_bin
+from gatcore.kernels.cpu.runs import RUN
+from gatcore.kernels.cpu.vector_scores import Heads, load_four, pack_heads, score_row
+from gatcore.kernels.interface import AttentionInput
+from gatcore.kernels.totals import ClassTable
+from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH
+from gatcore.simd.lanes import (
+    LANES,
+    count,
+    exp,
+    first,
+    largest,
+    load_padded,
+    maximum,
+    multiply_add,
+    splat,
+    store_padded,
+    total,
+    where,
+)
+
+_SHORT_RUN = 4
+
+
+class Room(NamedTuple):
+    """One thread's notes on the current row and head."""
+
+    near: Near
+    scores: Floats
+    weights: Floats
+    """γ up to a factor, and then zeros."""
+    lanes: Floats
+
+
+def block_runner(
+    problem: AttentionInput, rows: Integers, binned: Integers | None, outputs: Floats, table: ClassTable
+) -> Callable[[tuple[int, int]], Floats]:
+    """As `blocks.block_runner`."""
+    graph, heads = listing_of(problem.graph, problem.labels), pack_heads(problem.heads)
+    values = np.concatenate([problem.values.ravel(), np.zeros(LANES)], dtype=np.float32)
+    longest = int(np.diff(graph.indptr).max()) if isinstance(problem.graph, CsrGraph) else problem.graph.nodes
+    by_column = outputs.reshape(*outputs.shape[:2], problem.values[0].size)
+    is_binned = np.zeros(problem.graph.nodes, bool)
+    if binned is not None:
+        is_binned[binned] = True
+
+    def run_block(span: tuple[int, int]) -> Floats:
+        totals = np.zeros((len(outputs), 0 if binned is None else table.length))
+        room = Room(empty_near(graph, longest), *aligned_zeros(3, (longest // LANES + 3) * LANES))
+        attend_vectors(graph, heads, values, rows, span, table, is_binned, room, by_column, totals)
+        return totals
+
+    return run_block
+
+
+@kernel
+def attend_vectors(
+    graph: Listing,
+    heads: Heads,
+    values: Floats,
+    rows: Integers,
+    span: tuple[int, int],
+    table: ClassTable,
+    binned: Mask,
+    room: Room,
+    outputs: Floats,
+    totals: Floats,
+) -> None:
+    """Writes `outputs[head, k]` for each k in the span. Adds to `totals[head]`, unless that is empty."""
+    near, scores, weights, _ = room
+    for k in range(*span):
+        target = rows[k]
+        degree, runs = list_row(graph, target, near)
+        for head in range(len(heads.forms)):
+            size = degree + heads.self_loops[head]
+            outputs[head, k] = 0
+            if not size:
+                continue
+            score_row(graph, heads, head, target, near, (degree, runs), scores)
+            mass, entropy = _weigh(heads.softmax[head], size, scores, weights)
+            _add_messages(values, size, 1 / mass, room, outputs[head, k])
+            if not totals.size:
+                continue
+            sums, label = totals[head], graph.labels[target]
+            if size > degree:
+                add_triple(sums, at.LOOPS, 1, weights[degree] / mass, (weights[degree] / mass) ** 2)
+            if size > 1:
+                sums[at.ENTROPY] += entropy / math.log(size)
+                sums[at.CONNECTED] += 1
+            _add_uniform(degree, mass / size, weights, sums)
+            if label >= 0:
+                _add_runs(
+                    label, runs, (1 / mass, size), heads.edge_signs[head], table, binned[target], room, sums
+                )
+
+
+@inlined
+def _weigh(softmax: bool, size: int, scores: Floats, weights: Floats) -> tuple[float, float]:
+    """Returns what the weights must be divided by, and the entropy of γ."""
+    store_padded(scores, (size,), splat(NO_SCORE if softmax else 0))
+    if not softmax:
+        for place in range(0, size, LANES):
+            store_padded(weights, (place,), load_padded(scores, (place,)))
+        return 1.0, 0.0
+    peaks = splat(NO_SCORE)
+    for place in range(0, size, LANES):
+        peaks = maximum(peaks, load_padded(scores, (place,)))
+    peak, mass, weighted_score = largest(peaks), 0.0, 0.0
+    for run in range(0, size, RUN):
+        masses = weighted_scores = splat(0)
+        for place in range(run, min(run + RUN, size), LANES):
+            score = load_padded(scores, (place,)) - peak
+            weight = exp(score)
+            store_padded(weights, (place,), weight)
+            masses, weighted_scores = masses + weight, multiply_add(weight, score, weighted_scores)
+        mass, weighted_score = mass + total(masses), weighted_score + total(weighted_scores)
+    return mass, math.log(mass) - weighted_score / mass
+
+
+@inlined
+def _add_messages(values: Floats, size: int, scale: float, room: Room, output: Floats) -> None:
+    columns = len(output)
+    for column in range(0, columns, LANES):
+        for run in range(0, size, RUN // 4):
+            first_sum = second_sum = third_sum = fourth_sum = splat(0)
+            for place in range(run, min(run + RUN // 4, size), 4):
+                a, b, c, d = load_four(values[column:], columns, room.near.nodes, place)
+                gamma = room.weights[np.uint64(place) :]
+                first_sum, second_sum = (
+                    multiply_add(a, gamma[0], first_sum),
+                    multiply_add(b, gamma[1], second_sum),
+                )
+                third_sum, fourth_sum = (
+                    multiply_add(c, gamma[2], third_sum),
+                    multiply_add(d, gamma[3], fourth_sum),
+                )
+            store_padded(room.lanes, (0,), (first_sum + second_sum) + (third_sum + fourth_sum))
+            for lane in range(min(LANES, columns - column)):
+                output[column + lane] += scale * room.lanes[lane]
+
+
+@inlined
+def _add_uniform(degree: int, uniform_weight: float, weights: Floats, sums: Floats) -> None:
+    low, high, within = at.UNIFORM_LOW * uniform_weight, at.UNIFORM_HIGH * uniform_weight, 0
+    for place in range(0, degree, LANES):
+        weight = load_padded(weights, (place,))
+        within += count(first(degree - place) & (weight > low) & (weight < high))
+    sums[at.EDGES] += degree
+    sums[at.UNIFORM] += within
+
+
+@inlined
+def _add_runs(
+    label: int,
+    runs: int,
+    scaling: tuple[float, int],
+    sign: float,
+    table: ClassTable,
+    is_binned: bool,
+    room: Room,
+    sums: Floats,
+) -> None:
+    """`scaling` is the factor that turns a weight into γ, and |N_i|."""
+    (scale, size), side, own, stop = scaling, len(table.listed), table.places[label], 0
+    for run in range(runs):
+        start, stop, other = stop, np.int64(room.near.run_stops[run]), room.near.run_classes[run]
+        if other < 0:
+            continue
+        is_inter, place = other != label, table.places[np.uint64(other)]
+        mass, squares, called = _run_sums(start, stop, sign, room.scores, room.weights)
+        cell = np.uint64(
+            at.TOTALS + at.CELL * (side * own + place if min(own, place) >= 0 else side**2 + is_inter)
+        )
+        by_pair = sums[cell:]
+        add_triple(by_pair, 0, stop - start, mass * scale, squares * scale * scale)
+        by_pair[3] += mass * scale * size
+        sums[np.uint64(at.CALLED + is_inter)] += called
+        for edge in range(np.uint64(start), np.uint64(stop if is_binned else start)):
+            position = room.weights[edge] * (scale * size / HISTOGRAM_WIDTH)
+            sums[np.uint64(at.HISTOGRAM + HISTOGRAM_BINS * is_inter + histogram_bin(position))] += 1
+
+
+@inlined
+def _run_sums(
+    start: int, stop: int, sign: float, scores: Floats, weights: Floats
+) -> tuple[float, float, int]:
+    """Of the weights, of their squares, and of the edges that are called intra-class."""
+    mass, squares, called = 0.0, 0.0, 0
+    if stop - start <= _SHORT_RUN:
+        for edge in range(np.uint64(start), np.uint64(stop)):
+            weight = np.float64(weights[edge])
+            mass, squares, called = (
+                mass + weight,
+                squares + weight * weight,
+                called + (scores[edge] * sign > 0),
+            )
+        return mass, squares, called
+    masses = scatter = splat(0)
+    for place in range(start, stop, LANES):
+        masses += where(first(stop - place), load_padded(weights, (place,)), 0)
+    for place in range(start, stop if sign else start, LANES):
+        called += count(first(stop - place) & (load_padded(scores, (place,)) * sign > 0))
+    mass = np.float64(total(masses))
+    # Raw float32 squares would lose a small variance.
+    mean = mass / (stop - start)
+    for place in range(start, stop, LANES):
+        deviation = where(first(stop - place), load_padded(weights, (place,)) - mean, 0)
+        scatter = multiply_add(deviation, deviation, scatter)
+    return mass, mass * mean + total(scatter), called
