@@ -65,6 +65,8 @@ class Answer:
     kept: dict[KeptKind, bytes] = field(default_factory=dict)
     flattened: Floats | None = None
     """The scores of the same trained network once its attention is made uniform, if they were asked for."""
+    are_logits: bool = True
+    """If not, the scores only rank the classes, and give no probabilities."""
 
 
 class Model(Section):

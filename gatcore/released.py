@@ -27,7 +27,7 @@ RENAMED = {
     },
     "gatcore.execute": {"run_trials": "gatcore.experiments.trials:run_trials"},
     "gatcore.specs.data": {"Csbm": "gatcore.sources.csbm:Csbm", "CsbmNoise": "gatcore.sources.csbm:Csbm"},
-    "gatcore.training.tasks": {"scaled_features": "gatcore.sources.dataset:scaled_features"},
+    "gatcore.training.tasks": {"scaled_features": "gatcore.sources.scaling:scaled_features"},
 }
 """A released module, and the address of each name that is not in its `MOVED` module under that name."""
 

@@ -4,21 +4,22 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal
+from functools import cache
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
-import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.arrays import Floats, Integers
-from gatcore.kernels.interface import AttentionInput
+from gatcore.arrays import Floats
+from gatcore.cost import Cost
 from gatcore.kernels.scores import Head
 from gatcore.model import Model, Point
 from gatcore.results.records import Metrics
 from gatcore.results.rows import Prediction
 from gatcore.sources.csbm import Csbm
-from gatcore.sources.source import Need
+from gatcore.sources.source import Need, Size, Source
+from gatcore.specs.section import Count
 
 
 def _not_vanishing(weight: float) -> float:
@@ -34,7 +35,7 @@ Gain = Annotated[float, Field(ge=0, le=1e12), AfterValidator(_not_vanishing)]
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """How a model classifies one draw: class 1 where sign · h > 0."""
+    """How a model classifies one draw: class 1 where sign · h > 0, or of more classes the largest."""
 
     heads: Sequence[Head] = ()
     """h is the mean of these heads' outputs."""
@@ -44,19 +45,6 @@ class Rule:
     metrics: Metrics = field(default_factory=dict)
     """Any numbers of the model's own to report."""
 
-    def margins(self, draw: Draw, rows: Integers) -> Floats:
-        """y · sign · h for some nodes, without attention summaries. Negative means misclassified."""
-        if self.output is not None:
-            return signed_margins(draw.y[rows], self.sign * self.output[rows])
-        scene = draw.scene
-        outputs = scene.backend.outputs(AttentionInput(scene.graph, scene.labels, draw.z, self.heads), rows)
-        return signed_margins(draw.y[rows], self.sign * outputs.mean(axis=0))
-
-
-def signed_margins(y: Floats, output: Floats) -> Floats:
-    """Non-negative exactly where the class is right. An output of 0 means the class −1."""
-    return np.where((output == 0) & (y > 0), -np.finfo(np.float64).tiny, y * output)
-
 
 class FixedModel(Model):
     """A model whose weights are written down, and not learnt. It must write `prepare`.
@@ -65,7 +53,8 @@ class FixedModel(Model):
     """
 
     needs: ClassVar[Need] = "features"
-    """The least that it can run on: any `graph`, the `features` of two classes, or the law of a `csbm`."""
+    """The least that it can run on: any `graph`, the `features` of two classes, the law of a `csbm`,
+    and so on."""
     varies_with_seed = False
     told_in_advance: ClassVar[str] = ""
     """What it knows that a trained model does not, which the rows of a `train` job then point out."""
@@ -93,27 +82,39 @@ class FixedModel(Model):
         """
         return math.inf
 
+    def cost_of_preparing(self, data: Source, size: Size) -> Cost:
+        """Whatever `graph_passes` cannot say, since it depends on the data."""
+        return Cost(0, 0)
+
     @abstractmethod
     def prepare(self, draw: Draw) -> Rule:
         """How the model classifies this draw."""
 
     def predict(self, data: Csbm, kappa: float) -> dict[str, Prediction]:
-        """Theory's value for each metric that has one."""
+        """Theory's value for each metric that has one, under the first paper's assumptions.
+
+        It is asked only for two equal classes, no chances but p and q, and one plain layer.
+        """
+        return {}
+
+    def predict_in_any_world(self, data: Csbm) -> dict[str, Prediction]:
+        """Like `predict`, but it is asked on every `csbm`, and so must test its own assumptions."""
         return {}
 
     def predict_threshold(self, data: Csbm) -> Prediction | None:
         """The κ at which theory expects the model to become perfect."""
         return None
 
-    def predict_signal_for(self, accuracy: float) -> Prediction | None:
-        """The κ at which theory expects the model to reach an accuracy below 1."""
-        return None
+    def predict_signal_for(self, data: Csbm, accuracy: float) -> Prediction | None:
+        """The κ at which theory expects the model to reach an accuracy. It is asked on every `csbm`."""
+        return self.predict_threshold(data) if accuracy == 1 and is_as_in_paper(self, data) else None
 
     def predict_metrics(self, point: Point) -> dict[str, Prediction]:
         data = point.data
-        if not isinstance(data, Csbm) or data.obstacle("csbm", None):
+        if not isinstance(data, Csbm):
             return {}
-        predictions = self.predict(data, data.signal)
+        predictions = self.predict(data, data.signal) if is_as_in_paper(self, data) else {}
+        predictions = predictions | self.predict_in_any_world(data)
         if point.kind == "train" and "node_accuracy" in predictions:
             # It learns nothing, so the test nodes are like all the others.
             return {**predictions, "test_accuracy": predictions["node_accuracy"]}
@@ -170,6 +171,54 @@ class ConjecturedModel(SignedModel):
     def predict_threshold(self, data: Csbm) -> Prediction:
         scale = theory.threshold_scale(data.n, data.p, data.q)
         return {"value": scale, "kind": "conjecture", "source": "Conjecture 11"}
+
+
+class LayeredModel(SignedModel):
+    """An attention model that can be stacked. Each layer is given the last one's output."""
+
+    layers: Annotated[Count, Field(le=64, description="How often attention is applied")] = 1
+    corrected: Annotated[bool, Field(description="After each layer, subtract the mean, weighted by |Nᵢ|")] = (
+        False
+    )
+    self_loops: Annotated[bool, Field(description="Whether a node attends to itself too")] = True
+
+    keeps_first_scores: ClassVar[bool] = False
+    """Whether every layer has the first one's γ."""
+
+    def prepare_later_layer(self, draw: Draw, first: Rule) -> Rule:
+        """Here `draw.z` is the last layer's output, rescaled to the size of the features."""
+        return self.prepare(draw)
+
+
+class Depth(NamedTuple):
+    layers: int = 1
+    corrected: bool = False
+    self_loops: bool = True
+
+    @property
+    def needs_every_node(self) -> bool:
+        """Whether one node's output depends on the outputs of others."""
+        return self.layers > 1 or self.corrected
+
+
+_PLAIN = Depth()
+
+
+def depth_of(model: Model) -> Depth:
+    return Depth(**{name: getattr(model, name) for name in _depth_options(type(model))})
+
+
+@cache
+def _depth_options(model: type[Model]) -> list[str]:
+    """A plug-in that extends a built-in model may have given one of these names a meaning of its own."""
+    if not issubclass(model, LayeredModel):
+        return []
+    ours, theirs = LayeredModel.model_fields, model.model_fields
+    return [it for it in Depth._fields if it in theirs and theirs[it].description == ours[it].description]
+
+
+def is_as_in_paper(model: Model, data: Csbm) -> bool:
+    return depth_of(model) == _PLAIN and not data.obstacle("csbm", None)
 
 
 def natural_sign(data: Draw | Csbm | None) -> int:

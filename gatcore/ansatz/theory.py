@@ -1,9 +1,15 @@
-"""Formulas from *Graph Attention Retrospective* (Fountoulakis et al., 2023), whose numbering is used."""
+"""Formulas from *Graph Attention Retrospective* (Fountoulakis et al., 2023), whose numbering is used,
+and some that go past it."""
 
 import math
 from statistics import NormalDist
 
+import numpy as np
+import scipy
+
 from gatcore.sources.csbm import Csbm
+
+_NEGLIGIBLE = 0.01
 
 
 def normal_tail(x: float) -> float:
@@ -20,13 +26,24 @@ def easy_regime_kappa(n: float) -> float:
     return math.sqrt(2 * math.log(n))
 
 
-def linear_perfect_chance(n: int, kappa: float) -> float:
-    return math.exp(n * math.log1p(-normal_tail(kappa)))
+def linear_error(kappa: float, classes: int) -> float:
+    """1 − ∫ φ(t) Φ(t + κ√(k/(k − 1)))^(k − 1) dt: how often the features alone give a wrong class."""
+    if classes == 2:
+        return normal_tail(kappa)
+    # For so smooth a bell, a plain sum is exact to rounding.
+    step, lead = 0.1, kappa * math.sqrt(classes / (classes - 1))
+    t = np.arange(-30, 10, step)
+    wrong = -np.expm1((classes - 1) * scipy.special.log_ndtr(t + lead))
+    return float(step * np.sum(np.exp(-t * t / 2) * wrong) / math.sqrt(2 * math.pi))
 
 
-def linear_threshold(n: int) -> float:
-    """Φ⁻¹(2^(−1/n)): the κ at which the features alone are perfect half of the time."""
-    return -NormalDist().inv_cdf(-math.expm1(-math.log(2) / n))
+def linear_signal(error: float, classes: int) -> float:
+    """The κ at which `linear_error` is this."""
+    if error >= linear_error(0, classes):
+        return 0.0
+    if classes == 2:
+        return -NormalDist().inv_cdf(error)
+    return float(scipy.optimize.brentq(lambda kappa: linear_error(kappa, classes) - error, 0, 40))
 
 
 def averaging_scale(n: float, p: float, q: float) -> float | None:
@@ -50,13 +67,39 @@ def edge_bias(data: Csbm) -> float:
     return (data.p - data.q) / (data.p + data.q) if data.p + data.q else 0.0
 
 
-def convolution_accuracy(data: Csbm, kappa: float) -> float | None:
+def convolution_accuracy(data: Csbm, kappa: float, self_loops: bool = True) -> float | None:
     """The normal approximation for plain averaging, which covers balanced classes with p ≥ q."""
-    if data.labels != "balanced" or data.p < data.q:
+    if data.labels != "balanced" or data.p < data.q or not (self_loops or is_dense(data)):
         return None
     same, other, p, q = data.n / 2 - 1, data.n / 2, data.p, data.q
-    variance = 1 + same * p + other * q + kappa**2 * (same * p * (1 - p) + other * q * (1 - q))
-    return normal_cdf(kappa * (1 + same * p - other * q) / math.sqrt(variance))
+    variance = self_loops + same * p + other * q + kappa**2 * (same * p * (1 - p) + other * q * (1 - q))
+    return normal_cdf(kappa * (self_loops + same * p - other * q) / math.sqrt(variance))
+
+
+def bulk_ratio(data: Csbm) -> float:
+    """The largest eigenvalue that chance gives the averaging matrix, over the classes' own, |Γ|."""
+    return _bulk(data) / abs(edge_bias(data)) if data.p != data.q else math.inf
+
+
+def _bulk(data: Csbm) -> float:
+    """2/√degree, the edge of Wigner's semicircle."""
+    return 2 / math.sqrt(max(data.n * (data.p + data.q) / 2, 4))
+
+
+def is_oversmoothed(data: Csbm, layers: int) -> bool:
+    """Whether all that sets nodes apart has shrunk far below the mean of z, which is of order σ/√n."""
+    left = max(abs(edge_bias(data)), _bulk(data)) ** layers * max(data.signal, 1)
+    return is_dense(data) and data.labels == "balanced" and left * math.sqrt(data.n) <= _NEGLIGIBLE
+
+
+def correction_recovers(data: Csbm, layers: int) -> bool:
+    """Whether only the classes' eigenvector is left, it is right on every node, and z gives it its sign."""
+    has_converged = min(bulk_ratio(data), 1) ** layers <= _NEGLIGIBLE * min(data.signal, 1)
+    return graph_reveals_labels(data) and has_converged and data.signal * math.sqrt(data.n) >= 4
+
+
+def is_dense(data: Csbm) -> bool:
+    return max(data.p, data.q) >= density_floor(data.n)
 
 
 def density_floor(n: int) -> float:

@@ -11,7 +11,8 @@ from pydantic import Field
 from gatcore.ansatz import theory
 from gatcore.ansatz.cost import cost_together
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import FixedModel
+from gatcore.ansatz.layers import margins, margins_of
+from gatcore.ansatz.model import FixedModel, depth_of
 from gatcore.arrays import Floats, Integers
 from gatcore.cost import Cost
 from gatcore.model import Answer, Model, Point, Trial
@@ -57,8 +58,11 @@ class ThresholdSearch(Model):
     classifies_nodes = False
 
     def estimate_cost(self, point: Point, size: Size) -> Cost:
-        passes = _PASSES_TO_FIND_PERFECTION if self.settings.accuracy == 1 else _PASSES_TO_FIND_ACCURACY
-        steps = _STEPS_PER_SEARCH * (_SECONDS_PER_STEP + _SECONDS_PER_NODE_AND_STEP * size.nodes)
+        has_suspects = _has_suspects(self.searched, self.settings)
+        passes = _PASSES_TO_FIND_PERFECTION if has_suspects else _PASSES_TO_FIND_ACCURACY
+        steps = _STEPS_PER_SEARCH * (
+            _SECONDS_PER_STEP + _SECONDS_PER_NODE_AND_STEP * size.nodes * (size.classes - 1)
+        )
         one = cost_together([self.searched], point.data, size)
         return Cost(
             one.seconds * passes + steps, one.memory_bytes, 0, (one.gpu_seconds or 0) * passes + steps
@@ -66,19 +70,18 @@ class ThresholdSearch(Model):
 
     def predict_metrics(self, point: Point) -> dict[str, Prediction]:
         assert isinstance(point.data, Csbm)
-        model, data, accuracy = self.searched, point.data, self.settings.accuracy
-        prediction = model.predict_threshold(data) if accuracy == 1 else model.predict_signal_for(accuracy)
+        prediction = self.searched.predict_signal_for(point.data, self.settings.accuracy)
         return {"kappa_star": prediction} if prediction else {}
 
     def notes_for_readers(self, point: Point) -> list[str]:
         return self.searched.notes_for_readers(point)
 
     def answer_trial(self, trial: Trial, progress: Progress) -> Answer:
-        draw = Draw.of(trial)
+        draw = Draw.of(trial, self.searched.needs)
         kappa = find_threshold(self.searched, draw, self.settings)
         metrics: Metrics = {"kappa_star": kappa}
         scale = theory.threshold_scale(draw.law.n, draw.law.p, draw.law.q)
-        if scale and self.settings.accuracy == 1:
+        if scale and self.settings.accuracy == 1 and not draw.law.obstacle("csbm", None):
             metrics["kappa_ratio"] = kappa and kappa / scale
         return Answer(None, {"metrics": metrics, "heads": [], "censored": kappa is None})
 
@@ -87,19 +90,20 @@ def find_threshold(model: FixedModel, draw: Draw, settings: SearchSettings) -> f
     """None where the model never succeeds up to `kappa_max`."""
     nodes = np.arange(draw.law.n)
 
-    def margins(kappa: float, rows: Integers) -> Floats:
-        scaled = replace(draw, mean_norm=kappa * draw.law.sigma)
-        return model.prepare(scaled).margins(scaled, rows)
+    def margins_at(kappa: float, rows: Integers) -> Floats:
+        return margins(model, replace(draw, mean_norm=kappa * draw.law.sigma), rows)
 
     def succeeds(kappa: float) -> bool:
-        return bool(np.mean(margins(kappa, suspects) >= 0) >= settings.accuracy)
+        return bool(np.mean(margins_at(kappa, suspects) >= 0) >= settings.accuracy)
 
     # One wrong node refutes perfection. So search on a few suspects, which is nearly free, and pay for a
     # pass over the whole graph only to confirm the answer or to name more suspects.
-    suspects = nodes if settings.accuracy < 1 else _worst(draw.y * draw.scene.noise)
+    suspects = (
+        _worst(margins_of(draw.scene.labels, draw.scene.noise)) if _has_suspects(model, settings) else nodes
+    )
     grid = kappa_grid(settings.kappa_max)
     while (kappa := first_success(succeeds, grid)) is not None and len(suspects) < len(nodes):
-        everyone = margins(kappa, nodes)
+        everyone = margins_at(kappa, nodes)
         wider = np.union1d(suspects, _worst(everyone))
         if everyone.min() >= 0 or len(wider) == len(suspects):
             break
@@ -107,6 +111,10 @@ def find_threshold(model: FixedModel, draw: Draw, settings: SearchSettings) -> f
         # Grid points that failed on fewer suspects fail on these too.
         grid = grid[max(int(np.searchsorted(grid, kappa)) - 1, 0) :]
     return kappa
+
+
+def _has_suspects(model: FixedModel, settings: SearchSettings) -> bool:
+    return settings.accuracy == 1 and not depth_of(model).needs_every_node
 
 
 def kappa_grid(kappa_max: float) -> Floats:
@@ -126,5 +134,5 @@ def first_success(succeeds: Callable[[float], bool], grid: Floats) -> float | No
     return high
 
 
-def _worst(margins: Floats) -> Integers:
-    return np.sort(np.argsort(margins, kind="stable")[:_SUSPECTS_PER_PASS])
+def _worst(by_node: Floats) -> Integers:
+    return np.sort(np.argsort(by_node, kind="stable")[:_SUSPECTS_PER_PASS])

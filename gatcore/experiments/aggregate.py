@@ -13,7 +13,7 @@ from gatcore.experiments.symptoms import symptom_notes
 from gatcore.model import Model, Point
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
 from gatcore.results.class_pairs import bounded
-from gatcore.results.metrics import metric_named
+from gatcore.results.metrics import Metric, metric_named
 from gatcore.results.records import TrialRecord
 from gatcore.results.rows import AttentionRow, ClassPair, Group, PointRows, ResultRow, Statistic
 from gatcore.results.shared_nodes import SharedNodes
@@ -29,6 +29,7 @@ OLD_INTERVALS = (
     "These intervals come from release 0.1.0, which treated trials on one graph as independent, so they may "
     "be far too narrow. Run the job again to get intervals that allow for the choice of test nodes."
 )
+_SHARE = Metric("share", "Share", 0, 1)
 _BIN_EDGES = [0.0, *((index + 0.5) * HISTOGRAM_WIDTH for index in range(HISTOGRAM_BINS))]
 
 
@@ -149,7 +150,20 @@ def _result_row(
         row["chosen"], row["chosen_by"] = choices(contender, state), evidence.plan.entries[0].criterion
     if state["curves"]:
         row["curves"] = state["curves"][1]
+    # A tuned model's trials may differ in their layers.
+    if state.get("by_layer") and not contender.axes:
+        row["by_layer"] = [
+            _layer_statistics(it, point.data.shares_nodes) for it in state["by_layer"].values()
+        ]
+    if evidence.plan.sample and (world := point.data.world_statistics()):
+        row["world"] = world
     return row
+
+
+def _layer_statistics(totals: State, shares_nodes: bool) -> dict[str, Statistic | None]:
+    """Trials on a dataset are not independent, and no layer's outcome is recorded node by node."""
+    found = {name: _SHARE.describe(moments, None, 0) for name, moments in totals.items()}
+    return {name: {**it, "ci95": None} if it and shares_nodes else it for name, it in found.items()}
 
 
 def _attention_row(point: Point, model: str, place: str, state: State) -> AttentionRow:

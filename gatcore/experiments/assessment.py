@@ -110,6 +110,8 @@ def at_values(error: SpecError, values: Mapping[str, Any]) -> SpecError:
 
 def leading_metric(points: Sequence[Point], findings: Sequence[Finding]) -> str | None:
     """None where accuracy will do. One metric must serve all of a job's points."""
+    if points[0].kind == "threshold":
+        return None
     if all(getattr(point.settings, "monitor", None) == "roc_auc" for point in points):
         return "test_roc_auc"
     # On imbalanced data, accuracy would reward guessing the commonest class.
@@ -118,10 +120,10 @@ def leading_metric(points: Sequence[Point], findings: Sequence[Finding]) -> str 
     return "test_roc_auc" if all(it.size.classes == 2 for it in findings) else "test_balanced_accuracy"
 
 
-def check_size(points: int, candidates: int, trials: int, limits: Limits) -> None:
-    """`candidates` is the size of the whole grid in `tune`."""
+def check_size(points: int, candidates: int, trials: int, limits: Limits, at: str) -> None:
+    """`candidates` is the size of the whole grid in `tune`, and `at` is what sets the points."""
     if points > limits.max_points:
-        raise spec_error("/sweep", f"the sweep's points pass {limits.describe('max_points')}")
+        raise spec_error(at, f"the sweep's points pass {limits.describe('max_points')}")
     if points * candidates > limits.max_points:
         raise spec_error("/tune", f"its candidates, over all points, pass {limits.describe('max_points')}")
     if points * candidates * trials > limits.max_trials:

@@ -1,5 +1,6 @@
 """A model as a spec lists it, and the candidates that `tune` makes of it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -44,7 +45,7 @@ class Contender:
 
     @property
     def size(self) -> int:
-        return sweep.grid_size([axis.values for axis in self.axes])
+        return math.prod(len(axis.values) for axis in self.axes)
 
     def choose_axes(self, tuned: Sequence[sweep.Axis]) -> None:
         """Call it once every axis is bound, since one axis can override another."""

@@ -30,6 +30,8 @@ from gatcore.training.models import MODELS as TRAINED_MODELS
 from gatcore.training.probes import PROBES
 from gatcore.training.settings import Training
 
+_SCORED_NEEDS: dict[Need, Need] = {"graph": "features", "any_graph": "classes"}
+
 PLUGINS = load_plugins()
 FIXED_MODELS = BUILT_IN_FIXED_MODELS | {name: plugin.model for name, plugin in PLUGINS.items()}
 
@@ -40,7 +42,7 @@ class Kind:
     name = "ansatz"
     settings: ClassVar[tuple[str, type[Section]] | None] = None
     """The name and class of the kind's own section."""
-    fields: Sequence[str] = ("models", "sweep", "baseline")
+    fields: Sequence[str] = ("models", "sweep", "sample", "baseline")
     """The fields of a spec that it takes, beyond those that every kind does."""
     trains = False
     """Whether its models learn. They then run one by one, and may get a shard each."""
@@ -79,7 +81,7 @@ class Kind:
         return self.models.get(entry["type"]) if isinstance(entry.get("type"), str) else None
 
     def usual_models(self, data: Source) -> list[str]:
-        return ["linear", "gcn", "gat", "mlp_gat"]
+        return data.usual_fixed_models
 
     def as_run(self, model: Model, point: Point) -> Model:
         return model
@@ -98,10 +100,10 @@ class Kind:
         return None if trial.point.data.scores_all_nodes else trial.sample.split.test
 
     def measures(self, metric: NodeMetric, data: Source) -> bool:
-        """With nothing trained there is one accuracy, and a `csbm` has classes of equal size."""
+        """With nothing trained there is one accuracy, and classes of equal size need no other score."""
         if metric.nodes in ("train", "val") or metric.name == "test_accuracy":
             return False
-        return not (data.scores_all_nodes and metric.name in ("test_balanced_accuracy", "test_roc_auc"))
+        return not (data.has_equal_classes and metric.name in ("test_balanced_accuracy", "test_roc_auc"))
 
 
 class ThresholdKind(Kind):
@@ -155,7 +157,7 @@ class TrainKind(Kind):
 
     def need_of(self, model: Model) -> Need:
         """Every row is scored on the test nodes, so here a graph alone is not enough."""
-        return "features" if model.needs == "graph" else model.needs
+        return _SCORED_NEEDS.get(model.needs, model.needs)
 
     def check(self, point: Point, model: Model, size: Size) -> None:
         assert isinstance(point.settings, Training)

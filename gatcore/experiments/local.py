@@ -13,6 +13,7 @@ from gatcore.experiments.execute import check_device, inputs, provenance
 from gatcore.experiments.own_layers import find_layers
 from gatcore.experiments.plan import make_plan
 from gatcore.experiments.trials import run_trials
+from gatcore.experiments.twin_fit import fit_twin
 from gatcore.limits import Limits
 from gatcore.results.records import Kept, TrialRecord
 from gatcore.results.rows import AttentionRow, ResultRow
@@ -72,7 +73,12 @@ def run(
     def load_dataset(name: str) -> Dataset:
         return datasets[name] if datasets and name in datasets else gatcore.datasets.load_named(name)
 
-    plan, _ = make_plan(spec, limits or Limits(), lambda name: load_dataset(name).facts)
+    plan, _ = make_plan(
+        spec,
+        limits or Limits(),
+        lambda name: load_dataset(name).facts,
+        twins=lambda name: fit_twin(load_dataset(name)),
+    )
     load_layer, layer_versions = find_layers(plan.layer_names(), layers or {})
     device = device or ("cuda" if plan.device == "cuda" else "cpu")
     runtime = Runtime(device, backend, threads, load_dataset, load_layer=load_layer)

@@ -1,12 +1,13 @@
 """A spec that has been understood: its sweep, and the validated experiment at each point."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from gatcore.cost import Cost, Speeds
 from gatcore.datasets.dataset import DatasetFacts
-from gatcore.errors import SpecError, dataset_error, pointer, spec_error
+from gatcore.errors import DatasetError, SpecError, dataset_error, pointer, spec_error
 from gatcore.experiments import assessment
 from gatcore.experiments.contenders import Candidate, Contender, defaults_of
 from gatcore.experiments.kinds import KINDS, PLUGINS
@@ -18,6 +19,7 @@ from gatcore.results.metrics import METRICS, validation_twin, with_twins
 from gatcore.results.tuning import Entry
 from gatcore.sources.dataset import DatasetSource
 from gatcore.sources.source import Source
+from gatcore.sources.twin import Twin
 from gatcore.specs import sweep
 from gatcore.specs.section import Section
 from gatcore.specs.template import Template, numeric_fields
@@ -43,16 +45,22 @@ class Plan:
         self.kind, self.name, self.tags = top.kind, top.name, top.tags
         self.trials, self.seed, self.device = top.trials, top.seed, top.device
         self.keep, self.baseline, self.metric = top.keep, top.baseline, top.metric
-        self.trains, self.tuned_paths = self._kind.trains, list(top.tune)
+        self.trains, self.tuned_paths, self.sample = self._kind.trains, list(top.tune), top.sample
+        if top.sample and not top.sweep:
+            raise spec_error("/sample", "draws its points from `sweep`, which is empty")
 
         self._definitions = {
-            group: {path: sweep.parse_definition(pointer(group, path), raw) for path, raw in axes.items()}
+            group: {
+                path: sweep.parse_definition(pointer(group, path), raw, group == "sweep" and bool(top.sample))
+                for path, raw in axes.items()
+            }
             for group, axes in (("sweep", top.sweep), ("tune", top.tune))
         }
         swept, tuned = self._definitions.values()
-        self.size = sweep.grid_size(list(swept.values()))
+        self.size = top.sample or sweep.grid_size(list(swept.values()))
         if limits:
-            assessment.check_size(self.size, sweep.grid_size(list(tuned.values())), self.trials, limits)
+            candidates, at = sweep.grid_size(list(tuned.values())), "/sample" if top.sample else "/sweep"
+            assessment.check_size(self.size, candidates, self.trials, limits, at)
         self._data = Template(source, {"source": "csbm", **top.data}, "data", "/data")
         own = self._kind.settings
         self._settings = (
@@ -81,7 +89,7 @@ class Plan:
     @property
     def dataset_names(self) -> set[str]:
         if not issubclass(self._data.section, DatasetSource):
-            return set()
+            return set(self._data.raw.get("fits") or ())
         return set(self._top.sweep.get("data.name") or [self._data.raw["name"]])
 
     @property
@@ -135,7 +143,9 @@ class Plan:
 
     def filled_spec(self, points: Sequence[Point]) -> dict[str, Any]:
         """The spec with its defaults written out. It gives the same points when submitted again."""
-        spec = self._top.model_dump(exclude=set() if self.metric else {"metric"})
+        spec = self._top.model_dump(
+            exclude={name for name in ("metric", "sample") if not getattr(self, name)}
+        )
         spec["data"] = self._data.filled([point.data for point in points])
         spec["models"] = [
             contender.template.filled(
@@ -149,7 +159,9 @@ class Plan:
         ]
         for group, definitions in self._definitions.items():
             for path, definition in definitions.items():
-                spec[group][path] = definition if isinstance(definition, list) else definition.model_dump()
+                spec[group][path] = (
+                    definition if isinstance(definition, list) else definition.model_dump(exclude_none=True)
+                )
         if self._settings:
             del spec[self._settings.path]  # It comes last.
             spec[self._settings.path] = self._settings.filled([it.settings for it in points if it.settings])
@@ -225,8 +237,14 @@ class Plan:
             raise spec_error(
                 at, unknown("path", path, dict.fromkeys(p for it in templates for p in it.paths()))
             )
-        axis = sweep.expand(path, self._definitions[group][path], wholes.pop() if len(wholes) == 1 else None)
+        axis = self._expand(group, path, wholes.pop() if len(wholes) == 1 else None)
         return axis if group == "sweep" else axis.without_repeats()
+
+    def _expand(self, group: str, path: str, whole: bool | None) -> sweep.Axis:
+        definition = self._definitions[group][path]
+        if group == "sweep" and self.sample:
+            return sweep.sample(path, definition, whole, self.sample, self.seed)
+        return sweep.expand(path, definition, whole)
 
     def _is_whole(self, section: type[Section], steps: Sequence[str]) -> bool | None:
         if len(steps) > 1 and not (self._settings and steps[0] == self._settings.path):
@@ -243,18 +261,44 @@ class Plan:
                 raise spec_error(pointer("tune", axis.path), detail)
 
 
-def no_facts(name: str) -> DatasetFacts:
+def no_facts(name: str) -> NoReturn:
     raise dataset_error(f"no dataset is called {name!r}")
 
 
 def sections_at_most(raw: object) -> float:
-    """Roughly how many sections `make_plan` would validate, found without validating any."""
+    """Roughly how many sections `make_plan` would validate, found without validating any.
+
+    Fitting a twin is more work than any number of them.
+    """
     try:
         spec = validate(Spec, raw)
-        axes = [sweep.parse_definition("", it) for it in (*spec.sweep.values(), *spec.tune.values())]
+        axes = [
+            sweep.parse_definition("", it)
+            for it in (*spec.tune.values(), *({} if spec.sample else spec.sweep).values())
+        ]
     except SpecError:
         return 0
-    return sweep.grid_size(axes) * (1 + len(spec.models or range(_USUAL_MODELS)))
+    if _twin_names(spec):
+        return math.inf
+    return (spec.sample or 1) * sweep.grid_size(axes) * (1 + len(spec.models or range(_USUAL_MODELS)))
+
+
+def _twin_names(spec: Spec) -> list[str]:
+    names = spec.sweep.get("data.like", [spec.data.get("like")])
+    is_csbm = spec.data.get("source", "csbm") == "csbm" and isinstance(names, list)
+    return list(dict.fromkeys(it for it in names if it and isinstance(it, str))) if is_csbm else []
+
+
+def _with_fits(written: dict[str, Any], twins: Callable[[str], Twin]) -> dict[str, Any]:
+    """The fits are always made afresh, so a submitted spec cannot bring a stale or a false one."""
+    spec = validate(Spec, written)
+    data = {name: value for name, value in spec.data.items() if name != "fits"}
+    try:
+        fits = {name: twins(name) for name in _twin_names(spec)}
+    except DatasetError as error:
+        at = pointer("sweep", "data.like") if "data.like" in spec.sweep else "/data/like"
+        raise spec_error(at, "; ".join(fault.detail for fault in error.faults)) from None
+    return {**written, "data": {**data, "fits": fits} if fits else data}
 
 
 def make_plan(
@@ -262,16 +306,17 @@ def make_plan(
     limits: Limits = _DEFAULT_LIMITS,
     facts: Callable[[str], DatasetFacts] | None = None,
     speeds: Speeds = _UNMEASURED,
+    twins: Callable[[str], Twin] = no_facts,
 ) -> tuple[Plan, list[Cost]]:
     """Validates a spec at every point, and gives its plan and one trial's cost at each point.
 
-    `facts` describes a dataset by name, or raises `DatasetError`.
+    `facts` describes a dataset by name, and `twins` fits a block model to one. Both may raise `DatasetError`.
     """
     written = plain_json(raw.model_dump() if isinstance(raw, Spec) else raw)
     if not isinstance(written, dict):
         raise spec_error("", "a spec must be an object")
     check_placement(written)
-    draft = Plan(written, limits)
+    draft = Plan(_with_fits(written, twins), limits)
     describe = cache(facts or no_facts)
     points, findings, fastest = [], [], speeds.best(draft.device, draft.trains)
     for index in range(draft.size):

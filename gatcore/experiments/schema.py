@@ -5,7 +5,7 @@ from typing import Any
 from gatcore.experiments.kinds import KINDS
 from gatcore.experiments.spec import MAX_MODELS, Spec
 from gatcore.specs.section import Section
-from gatcore.specs.sweep import Range
+from gatcore.specs.sweep import Range, SampledRange
 from gatcore.specs.template import numeric_fields
 
 
@@ -23,9 +23,9 @@ def spec_schema() -> dict[str, Any]:
         "maxItems": MAX_MODELS,
         "items": {"anyOf": [model_names, *model_objects]},
     }
-    fields["sweep"]["additionalProperties"] = fields["tune"]["additionalProperties"] = {
-        "anyOf": [{"type": "array", "minItems": 1, "items": {}}, Range.model_json_schema()]
-    }
+    for group, ranges in (("sweep", SampledRange), ("tune", Range)):
+        listed = {"type": "array", "minItems": 1, "items": {}}
+        fields[group]["additionalProperties"] = {"anyOf": [listed, ranges.model_json_schema()]}
     for name, section in (kind.settings for kind in KINDS.values() if kind.settings):
         fields[name] = _section_schema(section)
     return schema

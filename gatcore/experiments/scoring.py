@@ -22,7 +22,8 @@ class Scorer:
 
     def __init__(self, trial: Trial, metrics: Sequence[NodeMetric]) -> None:
         self._trial, self._kind = trial, KINDS[trial.point.kind]
-        self._metrics = [metric for metric in metrics if len(trial.sample.class_names) <= metric.most_classes]
+        classes, data = len(trial.sample.class_names), trial.point.data
+        self._metrics = [it for it in metrics if classes <= it.most_classes and self._kind.measures(it, data)]
         self._has_split = self._kind.nodes_of("test", trial) is not None
         self._split_index = trial.sample.split_index
         if self._split_index is None and self._kind.compares_nodes:
@@ -45,7 +46,9 @@ class Scorer:
         predictions = Predictions(sample.labels, answer.scores)
         return {
             **answer.kept,
-            "predictions": pack_predictions(predictions, sample.class_names, parts, sample.node_ids),
+            "predictions": pack_predictions(
+                predictions, sample.class_names, parts, sample.node_ids, answer.are_logits
+            ),
         }
 
     def trial_record(self, models: Mapping[str, ModelRecord]) -> TrialRecord:

@@ -27,6 +27,9 @@ class Spec(Section):
     data: dict[str, Any]
     models: Annotated[list[str | dict[str, Any]] | None, Field(min_length=1, max_length=MAX_MODELS)] = None
     sweep: Annotated[dict[str, Any], Field(description="A list or range for each dotted path")] = {}
+    sample: Annotated[
+        Whole | None, Field(ge=1, description="So many random points of the sweep, in place of its grid")
+    ] = None
     tune: Annotated[
         dict[str, Any],
         Field(description="Like `sweep`, but each model keeps its best values on validation nodes"),

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 from pydantic import Field, create_model
 
-from gatcore.ansatz.models import MODELS as BUILT_IN_FIXED_MODELS
+from gatcore.ansatz.models import RESERVED
 from gatcore.experiments.kinds import PLUGINS
 from gatcore.experiments.plan import Plan
 from gatcore.model import Model
@@ -48,7 +48,7 @@ class StoredPlan(Plan):
 
     def _model_class(self, entry: dict[str, Any]) -> type[Model]:
         found, is_fixed = super()._model_class(entry), entry.get("fixed") is True or not self.trains
-        if found and (entry["type"] in BUILT_IN_FIXED_MODELS or not is_fixed):
+        if found and (entry["type"] in RESERVED or not is_fixed):
             return found
         options: dict[str, Any] = dict.fromkeys(entry.keys() - Model.model_fields.keys(), Any)
         for path in (*self._top.sweep, *self._top.tune):
@@ -65,9 +65,5 @@ class StoredPlan(Plan):
         stand_in.reported_metrics = [_from_json(it) for it in self._declared] or installed
         return stand_in
 
-    def _axis(self, group: str, path: str) -> Axis:
-        axis = super()._axis(group, path)
-        was_rounded = (
-            isinstance(getattr(self._top, group)[path], dict) and type(self._any_point.get(path)) is int
-        )
-        return replace(axis, values=[round(value) for value in axis.values]) if was_rounded else axis
+    def _expand(self, group: str, path: str, whole: bool | None) -> Axis:
+        return super()._expand(group, path, True if type(self._any_point.get(path)) is int else whole)

@@ -45,19 +45,11 @@ def run_candidates(
 def _runs(
     plan: Plan, points: range, trials: range, chosen: range, runtime: Runtime, progress: Progress
 ) -> Iterator[TrialRuns]:
-    kind, count, entries = (
-        KINDS[plan.kind],
-        len(points) * len(trials),
-        plan.entries[chosen.start : chosen.stop],
-    )
+    count, entries = len(points) * len(trials), plan.entries[chosen.start : chosen.stop]
     resolved = [plan.point(index) for index in points]
     candidates = {point.index: plan.candidates(point, chosen) for point in resolved}
     resolved = [replace(point, models=[it.model for it in candidates[point.index]]) for point in resolved]
-    metrics = [
-        it
-        for it in plan.metrics.values()
-        if isinstance(it, NodeMetric) and kind.measures(it, resolved[0].data)
-    ]
+    metrics = [it for it in plan.metrics.values() if isinstance(it, NodeMetric)]
     fixed = [at for at, model in enumerate(resolved[0].models) if isinstance(model, FixedModel)]
     periods = {point.index: _period(point, runtime) for point in resolved}
 

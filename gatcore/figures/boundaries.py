@@ -30,7 +30,9 @@ BOUNDARIES = [
     Boundary(
         "Regime boundary, κ = √(2 log n)",
         ":",
-        lambda data: data.signal - easy_regime_kappa(data.n) if data.has_signal else 0.0,
+        lambda data: (
+            data.signal - easy_regime_kappa(data.n) if data.has_signal and data.classes == 2 else 0.0
+        ),
     ),
     Boundary("p = q", "-.", lambda data: data.p - data.q),
 ]

@@ -7,11 +7,25 @@ from typing import Literal
 
 from gatcore.experiments.plan import Plan
 from gatcore.figures.grid import Grid
+from gatcore.results.gain import Contest
 from gatcore.results.metrics import main_metric
 from gatcore.results.rows import AttentionRow, ResultRow
 
 Drawing = Literal[
-    "metrics", "difference", "phase", "winner", "curves", "lookup", "gamma", "heads", "histogram", "classes"
+    "metrics",
+    "difference",
+    "phase",
+    "winner",
+    "curves",
+    "lookup",
+    "gamma",
+    "heads",
+    "histogram",
+    "classes",
+    "layers",
+    "gain",
+    "atlas",
+    "worlds",
 ]
 
 
@@ -27,7 +41,8 @@ class FigureEntry:
         """Whether the row's model is in the figure."""
         if self.metrics:
             return any(metric in row["metrics"] for metric in self.metrics)
-        return "curves" in row if self.drawing == "curves" else self.model in ("", row["model"])
+        field = {"curves": "curves", "layers": "by_layer"}.get(self.drawing)
+        return field in row if field else self.model in ("", row["model"])
 
 
 METRIC_FIGURES = [
@@ -52,6 +67,8 @@ METRIC_FIGURES = [
 ]
 """Metrics that share a figure, in the order of the figures. Any other gets one of its own."""
 
+_GAIN_TITLE = "Attention's gain over the better of averaging and no graph"
+
 MODEL_FIGURES: dict[Drawing, str] = {
     "gamma": "Attention within and across classes",
     "heads": "Attention by head and class",
@@ -67,16 +84,20 @@ def catalogue(
     measured: set[str] = set()
     paired: set[str] = set()
     attending: set[str] = set()
-    has_curves = has_matrices = False
+    has_curves = has_layers = has_matrices = False
     for row in results:
         measured.update(metric for metric, statistic in row["metrics"].items() if statistic is not None)
         paired.update(row["difference"]["metrics"] if "difference" in row else ())
         has_curves |= "curves" in row
+        has_layers |= "by_layer" in row
     for head in attention:
         has_matrices |= "matrix" in head
         if head["by_class"] or "left_out" in head:
             attending.add(head["model"])
     headline = main_metric(measured, plan.metric)
+    contest = contest_of(plan) if headline and plan.metrics[headline].centre == "mean" else None
+    if plan.sample:
+        return list(_sample_figures(plan, headline, contest))
     plots = [
         replace(entry, metrics=sorted(entry.metrics, key=lambda metric: metric != headline))
         for entry in _metric_figures(plan, headline)
@@ -88,15 +109,31 @@ def catalogue(
         entries.insert(0, FigureEntry("phase", "Phase diagram of each model", "phase", [headline]))
         if len(plan.model_names) > 1:
             entries.insert(0, FigureEntry("winner", "Which model wins", "winner", [headline]))
+    if has_layers:
+        entries.insert(0, FigureEntry("layers", "Accuracy and class separation by layer", "layers"))
     if has_matrices:
         entries.append(FigureEntry("lookup", "Which key each query attends to", "lookup"))
     if headline and headline in paired:
         entries.append(
             FigureEntry("difference", f"Paired difference from {plan.baseline}", "difference", [headline])
         )
+    if headline and contest and contest.attending[0] == plan.baseline:
+        entries.append(FigureEntry("gain", _GAIN_TITLE, "gain", [headline]))
     if has_curves:
         entries.append(FigureEntry("learning-curves", "Learning curves", "curves"))
     return entries + plots[1:] + list(_model_figures(plan, attending))
+
+
+def contest_of(plan: Plan) -> Contest | None:
+    return Contest.among({it.name: it.template.raw["type"] for it in plan.contenders}, plan.baseline)
+
+
+def _sample_figures(plan: Plan, headline: str | None, contest: Contest | None) -> Iterator[FigureEntry]:
+    """The other figures need a grid."""
+    if headline and contest:
+        yield FigureEntry("atlas", _GAIN_TITLE, "atlas", [headline])
+    if headline:
+        yield FigureEntry("worlds", f"{plan.metrics[headline].label} across the worlds", "worlds", [headline])
 
 
 def _metric_figures(plan: Plan, headline: str | None) -> Iterator[FigureEntry]:

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib.style
 
 from gatcore.experiments.plan import Plan
-from gatcore.figures import attention, maps, metrics, snapshots, winners
+from gatcore.figures import atlas, attention, depth, maps, metrics, snapshots, winners
 from gatcore.figures.catalogue import Drawing, FigureEntry
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
@@ -19,6 +19,10 @@ from gatcore.results.rows import AttentionRow, ResultRow
 DRAWINGS: dict[Drawing, Callable[[Sheet, Subject, FigureEntry], None]] = {
     "metrics": metrics.draw_metrics,
     "difference": metrics.draw_difference,
+    "gain": metrics.draw_gain,
+    "layers": depth.draw_layers,
+    "atlas": atlas.draw_gains,
+    "worlds": atlas.draw_worlds,
     "phase": maps.draw_phase,
     "winner": winners.draw_winner,
     "gamma": attention.draw_gamma,

@@ -49,12 +49,15 @@ class Dimension:
 
 
 class Grid:
-    """Only axes that vary count. The longest numeric one comes first, and runs along x."""
+    """Only axes that vary count. The longest numeric one comes first, and runs along x.
+
+    A sampled sweep has no grid, and so no dimensions.
+    """
 
     def __init__(self, plan: Plan) -> None:
         dimensions = []
         stride = plan.size
-        for axis in plan.axes:
+        for axis in () if plan.sample else plan.axes:
             stride //= len(axis.values)
             dimensions.append(_dimension(axis.path, axis.values, axis.scale == "log", stride))
         varying = (dimension for dimension in dimensions if len(dimension.values) > 1)

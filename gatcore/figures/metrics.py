@@ -1,8 +1,8 @@
 """Each model's metrics over the sweep, and their paired differences from a baseline."""
 
-from gatcore.figures.catalogue import FigureEntry
+from gatcore.figures.catalogue import FigureEntry, contest_of
 from gatcore.figures.lines import SHARE, Chart, draw_charts
-from gatcore.figures.series import PROVISIONAL, Measurements
+from gatcore.figures.series import PROVISIONAL, Measurements, Series
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
 from gatcore.figures.text import plain
@@ -45,3 +45,18 @@ def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
         )
         charts.append(Chart("Share of trials left out", list(found.left_out.values()), bounds=SHARE))
     draw_charts(sheet, subject, charts)
+
+
+def draw_gain(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
+    metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan)
+    assert contest
+    model = contest.attending[0]
+    series = Series(plain(model), subject.looks[model], subject.grid)
+    for cell, rows in subject.points():
+        if gain := contest.gain(rows, model, metric):
+            series.measure(cell, *gain)
+    sheet.note(
+        f"Against the best of {', '.join(map(plain, contest.rivals))} at each point. "
+        "An interval lies above 0 only where the paired 95% interval against each of them does."
+    )
+    draw_charts(sheet, subject, [Chart(f"Gain in {plain(metric.phrase, 60)}", [series], reference=0)])

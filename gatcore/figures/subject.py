@@ -17,6 +17,7 @@ from gatcore.results.wording import Remarks
 Row = TypeVar("Row", ResultRow, AttentionRow)
 
 SNAPSHOTS = 3
+_UNSAID = ("edge_noise", 0), ("feature_noise", 0), ("classes", 2)
 
 
 class Subject:
@@ -70,8 +71,10 @@ class Subject:
         data = self.plan.spec["data"] | {
             axis.path.removeprefix("data."): axis.values[0] for axis in self.plan.axes
         }
-        data["edge_noise"] = data.get("edge_noise") or None
-        varying = {dimension.path for dimension in self.grid.dimensions}
+        data = {field: it for field, it in data.items() if (field, it) not in _UNSAID}
+        varying = {
+            it.path for it in (*self.grid.dimensions, *(axis for axis in self.plan.axes if axis.is_sampled))
+        }
         settings = ", ".join(
             setting_label("dataset" if field == "name" else field, data[field])
             for field in self.source.captioned
@@ -96,7 +99,7 @@ class Subject:
                 for metric in entry.metrics:
                     if entry.drawing in ("metrics", "winner"):
                         self.remarks.add_interval(row, metric)
-                    if entry.drawing == "difference" or (
+                    if entry.drawing in ("difference", "gain") or (
                         entry.drawing == "winner" and self.metric(metric).centre == "mean"
                     ):
                         self.remarks.add_interval(row, metric, paired=True)

@@ -21,6 +21,10 @@ AXIS_LABELS = {
     "data.k": "Dictionary size, k",
     "data.phi": "Weight of the graph against the features, φ",
     "data.edge_noise": "Random edges added, as a share of the edges",
+    "data.feature_noise": "Noise added, in each feature's deviations",
+    "data.classes": "Classes, k",
+    "data.degree_exponent": "Exponent of the degrees' power law",
+    "data.edge_kappa": "Signal of the edges' features",
     "training.lr": "Learning rate",
 }
 

@@ -36,7 +36,7 @@ def draw_winner(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     # Unfinished cells count too, so that a cell's verdict does not change as the others fill in.
     comparisons = len(slices) * math.prod(grid.shape[:2]) * math.comb(len(subject.looks), 2)
     planes: dict[Cell, Verdicts] = {rest: {} for rest in slices}
-    on_dataset, competing = bool(subject.plan.dataset_names), set()
+    on_dataset, competing = subject.source.shares_nodes, set()
     for cell, point in subject.points():
         competing |= {row["model"] for row in point if entry.draws(row)}
         if cell[2:] in planes:

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import numpy as np
-
-from gatcore.arrays import Floats, Integers
-from gatcore.graphs import plain_skips, thinning
+from gatcore.arrays import Integers
+from gatcore.graphs import plain_skips
 from gatcore.graphs.graph import Graph, HashedGraph
 from gatcore.selfcheck import FastPath, load_checked
 
@@ -47,10 +45,3 @@ def draw_graph(labels: Integers, p: float, q: float, key: int) -> Graph:
         return HashedGraph(labels, p, q, key)
     draw_csr: plain_skips.Sampler = load_checked(COMPILED_SAMPLER, "cpu") or plain_skips.draw_csr
     return draw_csr(labels, p, q, key, _threads.get())
-
-
-def draw_any_graph(labels: Integers, blocks: Floats, theta: Floats | None, key: int, stored: bool) -> Graph:
-    """Join each pair with probability min(1, θ_i θ_j B), where B is the entry of `blocks` for its labels."""
-    if stored:
-        return thinning.draw_csr(labels, blocks, np.ones(len(labels)) if theta is None else theta, key)
-    return HashedGraph(labels, 0, 0, key, blocks, theta)

@@ -1,8 +1,10 @@
 """The two ways to hold a graph. Neither lists self-loops: attention adds each node's own."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import scipy
 
 from gatcore.arrays import Floats, Integers
 
@@ -48,6 +50,18 @@ class CsrGraph:
     @property
     def nodes(self) -> int:
         return len(self.indptr) - 1
+
+    def adjacency(self) -> "scipy.sparse.csr_array":
+        """Of booleans, with a row for each target."""
+        edges = np.ones(len(self.indices), bool), self.indices, self.indptr
+        return scipy.sparse.csr_array(edges, shape=(self.nodes, self.nodes))
+
+    @classmethod
+    def undirected(cls, adjacency: "scipy.sparse.csr_array") -> Self:
+        """With each of the matrix's edges in both directions."""
+        matrix = adjacency + adjacency.T
+        matrix.sort_indices()
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
 
     def targets(self) -> Integers:
         """The target of each entry of `indices`."""

@@ -22,7 +22,7 @@ class Homophily(NamedTuple):
 
 def measure_homophily(graph: CsrGraph, labels: Integers) -> Homophily:
     """An edge's direction does not count."""
-    pairs = scipy.sparse.coo_array(_by_class(labels).T @ _neighbour_classes(graph, labels))
+    pairs = edges_by_class(graph, labels)
     if not (edges := pairs.sum()):
         return Homophily()
     share = float(pairs.diagonal().sum() / edges)
@@ -33,6 +33,11 @@ def measure_homophily(graph: CsrGraph, labels: Integers) -> Homophily:
     chance = float(ends @ ends)
     informativeness = 2 - scipy.special.entr(joint.data).sum() / scipy.special.entr(ends).sum()
     return Homophily(share, (share - chance) / (1 - chance), max(float(informativeness), 0.0))
+
+
+def edges_by_class(graph: CsrGraph, labels: Integers) -> "scipy.sparse.coo_array":
+    """How many edges run into each class from each class."""
+    return scipy.sparse.coo_array(_by_class(labels).T @ _neighbour_classes(graph, labels))
 
 
 def own_class_shares(graph: CsrGraph, labels: Integers) -> Floats:
@@ -52,5 +57,4 @@ def _by_class(labels: Integers) -> "scipy.sparse.csr_array":
 
 def _neighbour_classes(graph: CsrGraph, labels: Integers) -> "scipy.sparse.csr_array":
     """How many neighbours of each class each node has."""
-    edges = np.ones(len(graph.indices), np.int8), graph.indices, graph.indptr
-    return scipy.sparse.csr_array(edges, shape=(graph.nodes, graph.nodes)) @ _by_class(labels)
+    return graph.adjacency() @ _by_class(labels)

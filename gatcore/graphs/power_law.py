@@ -1,4 +1,4 @@
-"""Uneven degrees: a pair is joined with probability min(1, θ_i θ_j B), where θ has a power law with mean 1."""
+"""Uneven degrees: a pair is joined with probability min(1, θ_i θ_j B), for a power law θ with mean 1."""
 
 import numpy as np
 

@@ -15,7 +15,9 @@ _PAIRS_AT_ONCE = 1 << 18
 """With the size of a group, this bounds the temporary arrays."""
 
 
-def draw_csr(labels: Integers, blocks: Floats, theta: Floats, key: int) -> CsrGraph:
+def draw_csr(labels: Integers, blocks: Floats, theta: Floats | None, key: int) -> CsrGraph:
+    """Join each pair with probability min(1, θ_i θ_j B), where B is the entry of `blocks` for its labels."""
+    theta = np.ones(len(labels)) if theta is None else theta
     nodes, random, ranks = len(labels), np.random.Generator(np.random.PCG64(key)), np.frexp(theta)[1]
     members = np.lexsort((ranks, labels)).astype(np.int32)
     labels, theta = labels[members], theta[members].astype(np.float64)
@@ -39,10 +41,7 @@ def draw_csr(labels: Integers, blocks: Floats, theta: Floats, key: int) -> CsrGr
 
     ends = np.hstack(found)
     found.clear()
-    one_way = scipy.sparse.csr_array((np.ones(ends.shape[1], bool), ends), shape=(nodes, nodes))
-    matrix = one_way + one_way.T
-    matrix.sort_indices()
-    return CsrGraph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
+    return CsrGraph.undirected(scipy.sparse.csr_array((np.ones(ends.shape[1], bool), ends), (nodes, nodes)))
 
 
 def _hits(pairs: Integers, chances: Floats, random: np.random.Generator) -> tuple[Integers, Integers]:

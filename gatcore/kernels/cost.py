@@ -1,5 +1,7 @@
 """What sampling a graph and attending over it take."""
 
+import math
+
 from gatcore.cost import Cost
 
 # Fitted to `benchmarks.scaling` on one thread of an AMD EPYC with AVX2.
@@ -11,6 +13,17 @@ _SECONDS_PER_STORED_EDGE = 2.5e-8
 _HEAD_SECONDS_PER_NODE = 1.2e-7
 _HEAD_SECONDS_PER_EDGE = 1.2e-9
 _HEAD_SECONDS_PER_NODE_AND_BAND = 5e-9
+
+# Fitted to `benchmarks.worlds` on the same processor.
+_SECONDS_PER_LISTED_PAIR = 4e-10
+_SECONDS_PER_THINNED_EDGE = 8e-8
+_VECTOR_SECONDS_PER_NODE = 2e-7
+_VECTOR_SECONDS_PER_NUMBER = 3e-8
+_VECTOR_SECONDS_PER_HASHED_EDGE = 1.5e-9
+_VECTOR_SECONDS_PER_STORED_EDGE = 1.2e-8
+_SUM_SECONDS_PER_STORED_EDGE = 2e-9
+_BYTES_PER_THINNED_EDGE = 24
+_VECTOR_BYTES_PER_NUMBER = 32
 
 # Fitted to the peak allocations that the same benchmark measures.
 _BYTES_PER_TRIAL = 5e4
@@ -49,4 +62,34 @@ def attention_cost(
         memory_bytes=memory,
         coefficients=heads * (directed_edges + nodes),
         gpu_seconds=on_host + heads * gpu_head,
+    )
+
+
+def vector_cost(nodes: int, directed_edges: float, stored: bool, heads: float, columns: int) -> Cost:
+    """One pass of the vector kernel, without sampling."""
+    pairs, vectors = 0 if stored else nodes * nodes, math.ceil(columns / 16)
+    per_edge = _VECTOR_SECONDS_PER_STORED_EDGE if stored else _VECTOR_SECONDS_PER_HASHED_EDGE
+    on_host = heads * nodes * columns * _VECTOR_SECONDS_PER_NUMBER
+    on_cpu = heads * (nodes * _VECTOR_SECONDS_PER_NODE + directed_edges * (per_edge + vectors * 1e-9))
+    on_gpu = heads * (pairs or directed_edges) * _GPU_HEAD_SECONDS_PER_VISIT * (1 + columns / 4)
+    return Cost(
+        seconds=on_host + on_cpu + pairs * _SECONDS_PER_LISTED_PAIR,
+        memory_bytes=(1 + heads) * nodes * columns * _VECTOR_BYTES_PER_NUMBER,
+        gpu_seconds=on_host + on_gpu,
+    )
+
+
+def thinning_cost(directed_edges: float) -> Cost:
+    """What the sampler of any sparse block model takes, beyond the compiled one."""
+    return Cost(directed_edges * _SECONDS_PER_THINNED_EDGE, directed_edges * _BYTES_PER_THINNED_EDGE)
+
+
+def sums_cost(nodes: int, directed_edges: float, hashed: bool, passes: int) -> Cost:
+    """Plain sums of one column over every node's neighbours, so many times."""
+    on_host = nodes * _SECONDS_PER_NODE + (0 if hashed else directed_edges * _SUM_SECONDS_PER_STORED_EDGE)
+    pairs = nodes * nodes * hashed
+    return Cost(
+        passes * (on_host + pairs * _SECONDS_PER_LISTED_PAIR),
+        nodes * 4 * _BYTES_PER_NODE + (0 if hashed else directed_edges * _BYTES_PER_THINNED_EDGE),
+        gpu_seconds=passes * (on_host + pairs * _GPU_HEAD_SECONDS_PER_VISIT),
     )

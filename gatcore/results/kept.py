@@ -53,6 +53,7 @@ def pack_predictions(
     class_names: Sequence[ClassName],
     parts: Mapping[str, Mask],
     node_ids: NDArray[Any] | None,
+    are_logits: bool = True,
 ) -> bytes:
     """Of every node. A single score for two classes has no scale, and so gives no probability."""
     scores, narrow = predictions.scores, np.min_scalar_type(-len(class_names) - 1)
@@ -63,7 +64,7 @@ def pack_predictions(
         "labels": predictions.labels.astype(narrow),
         "predictions": predictions.classes.astype(narrow),
     }
-    if scores.ndim > 1:
+    if scores.ndim > 1 and are_logits:
         shifted = scores - scores.max(axis=1, keepdims=True)
         arrays["probabilities"] = (1 / np.exp(shifted).sum(axis=1)).astype(np.float32)
     return _pack(arrays, node_ids)

@@ -57,6 +57,8 @@ class ModelRecord(TypedDict):
     """Series of equal length, `epoch` among them. Rows show the first trial's."""
     outcomes: NotRequired[dict[str, str]]
     """On a dataset, each metric's value on each of its nodes, in their order, packed by `outcomes.pack`."""
+    by_layer: NotRequired[list[Metrics]]
+    """For a stacked fixed-weight model: measures of z itself, and then of each layer's output."""
     symptoms: NotRequired[list[Symptom]]
     candidates: NotRequired[list[CandidateRecord]]
     """All of a tuned model's. The rest of the record is that of the chosen one."""

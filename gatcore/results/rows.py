@@ -53,6 +53,10 @@ class ResultRow(TypedDict):
     censored: NotRequired[int]
     difference: NotRequired[Comparison]
     curves: NotRequired[dict[str, list[float | None]]]
+    by_layer: NotRequired[list[dict[str, Statistic | None]]]
+    """The `accuracy` and `class_separation` after 0, 1, 2, … layers of a stacked fixed-weight model."""
+    world: NotRequired[dict[str, float]]
+    """In a sampled sweep, what the point's graphs are like on average."""
     chosen: NotRequired[list[Choice]]
     """For a tuned model, the commonest first."""
     chosen_by: NotRequired[str]

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from gatcore.results.class_pairs import merge_limits
@@ -72,6 +73,10 @@ def _model_state(model: ModelRecord, compared: Mapping[str, ModelRecord], trial:
             part: {name: moments_of(value) for name, value in differences(model, rival).items()}
             for part, rival in compared.items()
         },
+        "by_layer": {
+            str(layer): {name: moments_of(value) for name, value in measures.items()}
+            for layer, measures in enumerate(model.get("by_layer", ()))
+        },
         "symptoms": dict.fromkeys(model.get("symptoms", ()), 1),
         **(choice_counts(model["candidates"]) if "candidates" in model else {}),
         "heads": {f"{head['layer']}/{head['head']}": _head_state(head, trial) for head in heads},
@@ -102,6 +107,9 @@ def _merge_models(first: State, second: State) -> State:
         # Totals that release 0.1.0 stored lack the next parts.
         "over_majority": _merge_by_key(
             first.get("over_majority", {}), second.get("over_majority", {}), merge_moments
+        ),
+        "by_layer": _merge_by_key(
+            first.get("by_layer", {}), second.get("by_layer", {}), partial(_merge_by_key, merge=merge_moments)
         ),
         **{
             part: _merge_by_key(first.get(part, {}), second.get(part, {}), operator.add)

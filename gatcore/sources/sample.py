@@ -72,9 +72,9 @@ class Sample:
 
 
 class Projection(NamedTuple):
-    """The features along the line between two classes, before any option rescales them."""
+    """The features along the line between two classes, or towards each of more, before any rescaling."""
 
     noise: Floats
-    """Each node's distance from the centre of its class."""
+    """Each node's distance from the centre of its class. With more than two, it has a column for each."""
     half_distance: float
-    """Half the distance between the two centres."""
+    """‖μ‖: for two classes, half the distance between the centres."""

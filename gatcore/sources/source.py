@@ -10,12 +10,38 @@ from gatcore import seeds
 from gatcore.arrays import Floats, Integers, Mask
 from gatcore.datasets.dataset import Dataset, DatasetFacts
 from gatcore.datasets.splits import Split, stratified_split
+from gatcore.graphs.edge_features import EdgeFeatures, ListedFeatures
 from gatcore.results.metrics import Metric
+from gatcore.sources.projection import MOST_CLASSES, project_on_means
 from gatcore.sources.sample import Projection, Sample
 from gatcore.specs.section import UNSWEPT, FieldError, OnlyFor, Section, Share
 
-Need = Literal["graph", "labels", "features", "csbm", "contextual"]
-"""What a model may need: any graph; training labels; features of two classes; or one source's known law."""
+Need = Literal[
+    "graph",
+    "any_graph",
+    "labels",
+    "features",
+    "classes",
+    "edge_features",
+    "csbm",
+    "two_class_law",
+    "law",
+    "contextual",
+]
+"""What a model may need.
+
+- `graph`: nothing but a graph. Labels are hidden unless there are two classes.
+- `any_graph`: the same, but it uses the classes and the features where there are any.
+- `labels`: training labels.
+- `features`: the features of two classes. `classes` is the same for any number of them.
+- `edge_features`: `classes`, and one number on each edge.
+- `csbm`: the first paper's law, which has two equal classes and no chances but p and q.
+- `two_class_law`, `law`: the law of any `csbm` with two classes, or with any number.
+- `contextual`: the law of that source.
+"""
+WITH_MANY_CLASSES: Sequence[Need] = ("any_graph", "classes", "edge_features", "law")
+FROM_FEATURES: Sequence[Need] = ("features", "classes", "edge_features")
+"""The needs of models that find the classes' means from the training nodes."""
 
 LoadDataset = Callable[[str], Dataset]
 TRAINING = OnlyFor("train")
@@ -107,6 +133,15 @@ class Source(Section):
         raise NotImplementedError
 
     @property
+    def usual_fixed_models(self) -> list[str]:
+        return ["linear", "gcn", "gat", "mlp_gat"]
+
+    @property
+    def has_equal_classes(self) -> bool:
+        """Whether its law gives all classes one size, so that accuracy is as good as any metric."""
+        return False
+
+    @property
     def usual_trained_models(self) -> list[str]:
         return ["mlp", "gcn", "gat", "gatv2"]
 
@@ -136,19 +171,40 @@ class Source(Section):
 
     def obstacle(self, need: Need, facts: DatasetFacts | None) -> Obstacle | None:
         """None if the source offers what is needed."""
-        if need in ("csbm", "contextual") and need != self.source:
-            return Obstacle(f"to know the data's law, so it runs only on the source {need!r}")
-        if need == "features" and (classes := self.size(facts).classes) != 2:
-            return Obstacle(f"two classes, not {classes}, because its weights are fixed")
+        lawful = "csbm" if need in ("csbm", "two_class_law", "law") else need == "contextual" and need
+        if lawful and lawful != self.source:
+            return Obstacle(f"to know the data's law, so it runs only on the source {lawful!r}")
+        if need not in FROM_FEATURES:
+            return None
+        size = self.size(facts)
+        if need == "features" and size.classes != 2:
+            return Obstacle(f"two classes, not {size.classes}, because its weights are fixed")
+        if size.classes > MOST_CLASSES:
+            return Obstacle(f"at most {MOST_CLASSES:,} classes, not {size.classes:,}")
+        if need == "edge_features" and size.edge_features != 1:
+            return Obstacle(
+                f"one number on each edge, and this data has {size.edge_features or 'none'}. "
+                "Import a dataset with one name in edge_feature_columns"
+            )
         return None
+
+    def world_statistics(self) -> dict[str, float]:
+        """What a graph drawn from this law is like on average, beyond what its fields say."""
+        return {}
 
     def notes(self) -> list[str]:
         """What a reader of any result on this data should know."""
         return []
 
     def project(self, sample: Sample, seed: int, trial: int, load_dataset: LoadDataset) -> Projection | None:
-        """What fixed-weight models see of a sample with two classes. None if there is nothing to see."""
-        return project_between_means(sample.features, sample.labels, sample.split.train)
+        """What fixed-weight models see of a sample's features. None if there is nothing to see."""
+        return project_on_means(sample.features, sample.labels, sample.split.train, len(sample.class_names))
+
+    def project_edges(self, sample: Sample, seed: int, trial: int) -> EdgeFeatures:
+        """What they see of its one edge feature. A loop gets the mean over all edges."""
+        assert sample.edge_features is not None
+        values = sample.edge_features[:, 0].astype(np.float64)
+        return ListedFeatures(sample.stored_graph, values, float(values.sum() / max(len(values), 1)))
 
     def scales(self, projection: Projection) -> tuple[float, float]:
         """The ‖μ‖ and σ for which z = ‖μ‖ y + σ · noise."""
@@ -180,7 +236,7 @@ class RandomSource(Source):
         return self
 
     def obstacle(self, need: Need, facts: DatasetFacts | None) -> Obstacle | None:
-        if need in ("labels", "features") and not self.train_fraction:
+        if need in ("labels", *FROM_FEATURES) and not self.train_fraction:
             return Obstacle("training nodes: at 0 it has nothing to learn from", "train_fraction")
         return super().obstacle(need, facts)
 
@@ -195,19 +251,3 @@ class RandomSource(Source):
 def check_room_for_edges(size: Size) -> None:
     if size.edges > size.nodes * (size.nodes - 1) + 1:
         raise FieldError("edge_noise", "asks for more new edges than there are unjoined pairs")
-
-
-def project_between_means(
-    features: Any, labels: Integers, known: Mask, direction: Floats | None = None
-) -> Projection | None:
-    """Along the line between the two classes' means over the `known` nodes, or along a given direction."""
-    groups = [known & (labels == group) for group in (0, 1)]
-    if not features.shape[1] or not all(members.any() for members in groups):
-        return None
-    means = [features.T @ members.astype(np.float64) / members.sum() for members in groups]
-    distance = float(np.linalg.norm(means[1] - means[0]))
-    line = (means[1] - means[0]) / (distance or 1.0) if direction is None else direction
-    centres = [mean @ line for mean in means]
-    # An unlabelled node has no class to be centred on, so a given direction leaves it where it is.
-    unlabelled_centre = sum(centres) / 2 if direction is None else 0.0
-    return Projection(features @ line - np.array([*centres, unlabelled_centre])[labels], distance / 2)

@@ -1,4 +1,4 @@
-"""Sweeps: axes of values that form a grid of points."""
+"""Sweeps: axes of values that form a grid of points, or that are sampled at random."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from gatcore import seeds
+from gatcore.arrays import Floats
 from gatcore.errors import spec_error
 from gatcore.specs.section import FieldError, Section, Whole
 from gatcore.specs.validation import validate
@@ -31,11 +33,19 @@ class Range(Section):
         return self
 
 
+class SampledRange(Range):
+    """Evenly spaced values, both ends included. Under `sample`, any value between them."""
+
+    steps: Annotated[Whole | None, Field(ge=1, description="Not used under `sample`")] = None  # type: ignore[assignment]
+
+
 @dataclass(frozen=True)
 class Axis:
     path: str
-    values: list[Any]
+    values: Sequence[Any]
     scale: Scale
+    is_sampled: bool = False
+    """Whether it has a value for each point, and so is no side of a grid."""
 
     def without_repeats(self) -> "Axis":
         return Axis(self.path, list({repr(value): value for value in self.values}.values()), self.scale)
@@ -44,9 +54,9 @@ class Axis:
 Definition = Range | list[Any]
 
 
-def parse_definition(at: str, raw: object) -> Definition:
+def parse_definition(at: str, raw: object, is_sampled: bool = False) -> Definition:
     if isinstance(raw, dict):
-        return validate(Range, raw, at)
+        return validate(SampledRange if is_sampled else Range, raw, at)
     if not isinstance(raw, list) or not raw:
         raise spec_error(at, "must be a list of at least one value, or a range with start, stop and steps")
     return raw
@@ -70,10 +80,41 @@ def expand(path: str, definition: Definition, whole: bool | None) -> Axis:
     return Axis(path, [round(value) for value in values] if whole else values, definition.scale)
 
 
+def sample(path: str, definition: Definition, whole: bool | None, points: int, seed: int) -> Axis:
+    """More points, or other axes, leave each point's value as it is."""
+    quantiles = seeds.generator(seed, 0, f"sample of {path}").random(points)
+    scale = "linear" if isinstance(definition, list) else definition.scale
+    return Axis(path, _Sampled(definition, bool(whole), quantiles), scale, is_sampled=True)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampled(Sequence[Any]):
+    """Works out each value on demand, since a shard needs only a few of them."""
+
+    definition: Definition
+    whole: bool
+    quantiles: Floats
+
+    def __len__(self) -> int:
+        return len(self.quantiles)
+
+    def __getitem__(self, index: Any) -> Any:
+        quantile = float(self.quantiles[index])
+        if isinstance(self.definition, list):
+            return self.definition[int(quantile * len(self.definition))]
+        low, high = sorted([self.definition.start, self.definition.stop])
+        if self.whole:
+            # Rounding down from one more gives the last whole number as much room as the others.
+            low, high = math.ceil(low), math.floor(high) + 1
+        is_log = self.definition.scale == "log"
+        value = low * (high / low) ** quantile if is_log else low + (high - low) * quantile
+        return math.floor(value) if self.whole else min(max(float(f"{value:.8g}"), low), high)
+
+
 def coordinates(axes: Sequence[Axis], index: int) -> dict[str, Any]:
     """The values at one point. The last axis changes fastest."""
     found = {}
     for axis in reversed(axes):
-        index, place = divmod(index, len(axis.values))
+        index, place = (index, index) if axis.is_sampled else divmod(index, len(axis.values))
         found[axis.path] = axis.values[place]
     return dict(reversed(found.items()))

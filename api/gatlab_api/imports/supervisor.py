@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,8 +22,11 @@ from gatcore.datasets.dataset import DatasetFacts
 from gatcore.datasets.options import ImportOptions
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.errors import DatasetError, dataset_error
+from gatcore.experiments.twin_fit import fit_twin
 from gatcore.limits import Limits
+from gatcore.sources.twin import Twin
 from gatlab_api.imports.process import Order, Outcome
+from gatlab_store.data.dataset_cache import load_dataset
 from gatlab_store.data.datasets import Content, DatasetNotFound, DatasetRecord, add_dataset, get_dataset
 from gatlab_store.database import Database
 
@@ -68,6 +72,22 @@ def dataset_facts(database: Database, owner: str, may_download: bool) -> Callabl
             return import_dataset(database, name, owner, {}, ImportOptions()).record.facts
 
     return facts
+
+
+def dataset_twins(database: Database, owner: str) -> Callable[[str], Twin]:
+    """The same for `like`. No estimate can be made without the fit, so a public graph is always imported."""
+
+    def twin(name: str) -> Twin:
+        dataset_facts(database, owner, may_download=True)(name)
+        return _twin(database, get_dataset(database, name).digest)
+
+    return twin
+
+
+@lru_cache(maxsize=64)
+def _twin(database: Database, digest: str) -> Twin:
+    """The editor checks its spec after every change."""
+    return fit_twin(load_dataset.__wrapped__(database, digest))
 
 
 @contextmanager

@@ -34,7 +34,10 @@ async def submit_experiment(
 
 @router.post("/experiments/validate", openapi_extra=SPEC_BODY, responses=problems(429))
 async def validate_experiment(apart: ApartDep) -> Validation:
-    """Checks the spec as a submission would, and estimates its cost. Nothing is stored or downloaded."""
+    """Checks the spec as a submission would, and estimates its cost.
+
+    Nothing is stored or downloaded, except a public graph that `like` names, since that must be fitted.
+    """
     return await with_plan(apart, _estimate, may_download=False)
 
 

@@ -11,7 +11,7 @@ from gatcore.cost import Cost
 from gatcore.errors import SpecError, pointer, spec_error
 from gatcore.experiments.plan import Plan, make_plan, sections_at_most
 from gatlab_api.http.dependencies import Apart
-from gatlab_api.imports.supervisor import dataset_facts
+from gatlab_api.imports.supervisor import dataset_facts, dataset_twins
 from gatlab_api.service import service_of
 from gatlab_store.database import Database
 from gatlab_store.queue.workers import live_speeds
@@ -80,6 +80,8 @@ def _plan_and_use(
 def plan_request(body: bytes, owner: str, may_download: bool, database: Database) -> Planned:
     written: Any = parse_json(body)
     facts = dataset_facts(database, owner, may_download)
-    plan, costs = make_plan(written, database.settings, facts, live_speeds(database))
+    plan, costs = make_plan(
+        written, database.settings, facts, live_speeds(database), dataset_twins(database, owner)
+    )
     request = {name: value for name, value in plan.spec.items() if name != "metric" or written.get(name)}
     return Planned(plan, costs, request)

@@ -28,6 +28,7 @@ TOP_FIELDS = [
     "kind",
     "recipe",
     "effort",
+    "sample",
     "trials",
     "seed",
     "baseline",
@@ -138,6 +139,8 @@ class Form:
         properties = _properties(section) | (own or {})
         self._sweepable += [f"{prefix}.{name}" for name in (sweepable_fields(section) if section else ())]
         for name in {**properties, **raw}:
+            if properties.get(name, {}).get("readOnly"):
+                continue
             paths = [f"{prefix}.{name}", *[f"models.*.{name}"] * (at[0] == "models")]
             axis = next(filter(None, map(self._axes.get, paths)), "")
             yield _field((*at, name), raw.get(name), properties.get(name, {}), _SET_BY.get(axis, ""))

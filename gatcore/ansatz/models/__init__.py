@@ -23,10 +23,15 @@ _ADDRESSES = {
     "local_bayes": "local_bayes:LocalBayes",
     "genie": "genie:Genie",
     "custom": "custom:Custom",
+    "edge_gat": "edge_gat:EdgeGat",
+    "posterior_gat": "posterior_gat:PosteriorGat",
+    "spectral_gat": "spectral_gat:SpectralGat",
 }
 MODELS: dict[str, type[FixedModel]] = {
     name: pkgutil.resolve_name(f"{__name__}.{at}") for name, at in _ADDRESSES.items()
 }
+RESERVED = MODELS.keys() - {"edge_gat", "posterior_gat", "spectral_gat"}
+"""A plug-in may keep any name that release 0.1.0 left free."""
 
 
 class Plugin(NamedTuple):
@@ -41,7 +46,7 @@ def load_plugins() -> dict[str, Plugin]:
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
             model = entry.load()
-            if entry.name in MODELS or not issubclass(model, FixedModel):
+            if entry.name in RESERVED or not issubclass(model, FixedModel):
                 raise TypeError("it must subclass FixedModel, under a name that no built-in model has")
             plugins[entry.name] = Plugin(model, entry.dist.version if entry.dist else "unknown")
         except Exception as error:

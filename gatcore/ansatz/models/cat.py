@@ -1,11 +1,11 @@
 """Convolved attention, after Javaloy et al. (2023)."""
 
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import ConjecturedModel, Gain, Rule
+from gatcore.ansatz.model import ConjecturedModel, Gain, LayeredModel, Rule
 from gatcore.ansatz.models.additive import construction_head, construction_range
 
 
-class Cat(ConjecturedModel):
+class Cat(LayeredModel, ConjecturedModel):
     """`mlp_gat`'s score on the neighbourhood means of z. It aggregates z itself."""
 
     R: Gain = 1.0

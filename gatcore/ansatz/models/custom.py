@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.ansatz.model import ConjecturedModel, LayeredModel, Rule
 from gatcore.kernels.scores import Head, PairScore
 from gatcore.sources.csbm import Csbm
 from gatcore.sources.source import Source
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _PROBES = np.array([-0.13, -0.011, 0.007, 0.17])
 
 
-class Custom(ConjecturedModel):
+class Custom(LayeredModel, ConjecturedModel):
     """Ψ = s · score(zi, zj). On the CSBM the formula may also name the data's fields."""
 
     score: Annotated[str, Field(description="Such as tanh(zi) * tanh(zj)")]

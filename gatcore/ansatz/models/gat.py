@@ -8,13 +8,13 @@ from pydantic import Field
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.ansatz.model import ConjecturedModel, LayeredModel, Rule
 from gatcore.kernels.scores import AdditiveScore, Head
 from gatcore.results.rows import Prediction
 from gatcore.sources.csbm import Csbm
 
 
-class Gat(ConjecturedModel):
+class Gat(LayeredModel, ConjecturedModel):
     """Two heads: Ψ = LeakyReLU(±(z_i + z_j − c‖μ‖)/√2), where c is `offset`."""
 
     offset: Annotated[float, Field(ge=-1e6, le=1e6)] = 1.0

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import ConjecturedModel, Rule, Weight
+from gatcore.ansatz.model import ConjecturedModel, LayeredModel, Rule, Weight
 from gatcore.ansatz.models.additive import CONSTRUCTION_R, CONSTRUCTION_S, table_head
 from gatcore.ansatz.models.mlp_gat import predict_construction
 from gatcore.results.rows import Prediction
@@ -15,7 +15,7 @@ from gatcore.specs.section import FieldError
 TableRow = Annotated[list[Weight], Field(min_length=2, max_length=2)]
 
 
-class Gatv2(ConjecturedModel):
+class Gatv2(LayeredModel, ConjecturedModel):
     """Ψ = s · r · LeakyReLU(S [z_i, z_j] + b). The defaults are `mlp_gat`'s table."""
 
     S: Annotated[list[TableRow], Field(min_length=1, max_length=64)] = CONSTRUCTION_S

@@ -3,11 +3,12 @@
 import math
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import Gain, Rule, SignedModel
+from gatcore.ansatz.model import Gain, LayeredModel, Rule
 from gatcore.arrays import Floats
 from gatcore.kernels.scores import DotScore, Head
 from gatcore.results.rows import Prediction
@@ -16,9 +17,11 @@ from gatcore.sources.csbm import Csbm
 Margin = Annotated[Gain, Field(description="The size of the score on either kind of edge")]
 
 
-class Oracle(SignedModel):
-    """Ψ = s · t · y_i y_j (equation 13)."""
+class Oracle(LayeredModel):
+    """Ψ = s · t within a class, and −s · t across (equation 13)."""
 
+    needs = "classes"
+    keeps_first_scores = True
     told_in_advance = "which edges join equal labels"
     t: Margin = 1.0
 
@@ -26,7 +29,12 @@ class Oracle(SignedModel):
         return 2 * self.t
 
     def prepare(self, draw: Draw) -> Rule:
-        return agreement_rule(draw.y, self.sign_for(draw), self.t)
+        sign, labels = self.sign_for(draw), draw.scene.labels[:, None]
+        if draw.z.ndim == 1:
+            return agreement_rule(draw.y, sign, self.t)
+        own = (labels == np.arange(draw.scene.classes)).astype(float)
+        score = DotScore(sign * self.t * (2 * own - 1) * (labels >= 0), own)
+        return Rule([Head(score, edge_sign=sign)], sign)
 
     def predict_threshold(self, data: Csbm) -> Prediction:
         # Past t = log n, all the edges of the other kind together carry less weight than one edge.

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import ConjecturedModel, Rule
+from gatcore.ansatz.model import ConjecturedModel, LayeredModel, Rule
 from gatcore.ansatz.models.oracle import Margin, agreement_rule
 
 
-class Sign(ConjecturedModel):
+class Sign(LayeredModel, ConjecturedModel):
     """Ψ = s · t · sign(z_i z_j)."""
 
     t: Margin = 1.0

@@ -7,9 +7,10 @@ from gatcore.errors import spec_error
 from gatcore.experiments.presets.fixed import PRESETS as _FIXED
 from gatcore.experiments.presets.published import PRESETS as _PUBLISHED
 from gatcore.experiments.presets.trained import PRESETS as _TRAINED
+from gatcore.experiments.presets.worlds import PRESETS as _WORLDS
 from gatcore.specs.validation import unknown
 
-PRESETS = {preset.name: preset for preset in (*_FIXED, *_TRAINED, *_PUBLISHED)}
+PRESETS = {preset.name: preset for preset in (*_FIXED, *_WORLDS, *_TRAINED, *_PUBLISHED)}
 
 
 def preset(name: str) -> dict[str, Any]:

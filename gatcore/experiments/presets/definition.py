@@ -8,3 +8,7 @@ class Preset(NamedTuple):
     title: str
     description: str
     spec: dict[str, Any]
+
+
+def fixed_preset(name: str, title: str, description: str, **spec: Any) -> Preset:
+    return Preset(name, title, description, {"kind": "ansatz", "name": name, **spec})

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gatcore.ansatz import theory
-from gatcore.experiments.presets.definition import Preset
+from gatcore.experiments.presets.definition import Preset, fixed_preset
 
 _NODES, _P, _SIGMA, _STEPS = 1000, 0.5, 0.1, 30
 _EASY_DISTANCE = 10 * _SIGMA * theory.easy_regime_kappa(_NODES)
@@ -13,14 +13,10 @@ _DISTANCE_SWEEP = {
 }
 
 
-def _preset(name: str, title: str, description: str, **spec: Any) -> Preset:
-    return Preset(name, title, description, {"kind": "ansatz", "name": name, **spec})
-
-
 def _synthetic(name: str, title: str, description: str, sweep: dict[str, Any], **fixed: float) -> Preset:
     data = {"source": "csbm", "n": _NODES, "p": _P, "sigma": _SIGMA, **fixed}
     models = ["linear", "gcn", "gat", "mlp_gat"]
-    return _preset(name, title, description, data=data, models=models, sweep=sweep, trials=10)
+    return fixed_preset(name, title, description, data=data, models=models, sweep=sweep, trials=10)
 
 
 PRESETS = [
@@ -54,7 +50,7 @@ PRESETS = [
         _DISTANCE_SWEEP,
         q=0.4,
     ),
-    _preset(
+    fixed_preset(
         "citeseer-shift",
         "CiteSeer with shifted means",
         "Class 0 against the rest, as the groups' means are moved apart. A diagnostic, not a benchmark.",
@@ -69,7 +65,7 @@ PRESETS = [
         metric="node_accuracy",
         trials=1,
     ),
-    _preset(
+    fixed_preset(
         "conjecture-11",
         "Conjecture 11: does attention lower the threshold?",
         "The signal that each model needs to be perfect, over theory's scale, as n grows to 32,000.",
@@ -80,7 +76,7 @@ PRESETS = [
         baseline="gcn",
         trials=15,
     ),
-    _preset(
+    fixed_preset(
         "phase-diagram",
         "Which model wins?",
         "No graph, averaging, and attention at its best gain, over the signal κ and the graph's noise q.",

@@ -79,6 +79,7 @@ _TABLE = [
     _OfGraph("gamma_self_mean", "Mean γ on self-loops", plotted=False),
     _OfGraph("entropy", "Entropy of γ, 1 if uniform", 0, 1),
     _OfGraph("uniform_share", "Share of γ·|Nᵢ| in [½, 2]", 0, 1),
+    _OfGraph("class_separation", "Class separation", 0, 1),
     _OfGraph("rank_reversals", "Share of rankings reversed", 0, 1),
     _OfGraph("epochs", "Epochs run", plotted=False),
     _OfGraph("best_epoch", "Best epoch", plotted=False),

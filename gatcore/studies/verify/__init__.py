@@ -1,14 +1,16 @@
-"""The two papers' claims, each with an experiment and a rule that judges its results."""
+"""The theory's claims, each with an experiment and a rule that judges its results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gatcore.studies.study import Finished, Study
+from gatcore.studies.verify import beyond, table
 from gatcore.studies.verify.claim import Finding, PaperClaim
-from gatcore.studies.verify.table import CLAIMS
 
 __all__ = ["CLAIMS", "Verification"]
+
+CLAIMS = [*table.CLAIMS, *beyond.CLAIMS]
 
 
 @dataclass(frozen=True)

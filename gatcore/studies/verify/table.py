@@ -12,7 +12,7 @@ _EASY = "2*sqrt(2*log(n))"
 _SELECTIVE = {"type": "mlp_gat", "R": "log(n)/distance"}
 
 
-def _spec(models: list[Any], trials: int, sweep: dict[str, list[Any]], **data: Any) -> dict[str, Any]:
+def claim_spec(models: list[Any], trials: int, sweep: dict[str, list[Any]], **data: Any) -> dict[str, Any]:
     """A threshold search, unless the data or the sweep fixes the signal."""
     return {
         "kind": "ansatz" if "kappa" in {*data, *sweep} else "threshold",
@@ -23,7 +23,7 @@ def _spec(models: list[Any], trials: int, sweep: dict[str, list[Any]], **data: A
     }
 
 
-def _in_predicted_units(model: str, metric: str, rule: Criterion, **options: Any) -> Measurement:
+def in_predicted_units(model: str, metric: str, rule: Criterion, **options: Any) -> Measurement:
     def unit(row: ResultRow) -> float:
         return (row["theory"][metric]["value"] if metric in row["theory"] else None) or 1.0
 
@@ -36,7 +36,7 @@ def _selection_series(q: float, commoner: str, rarer: str) -> list[Measurement]:
 
     where, faint = {"data.q": q}, f"gamma_{rarer}_mean"
     return [
-        _in_predicted_units("mlp_gat", f"gamma_{commoner}_mean", rules.approaches(0.01), where=where),
+        in_predicted_units("mlp_gat", f"gamma_{commoner}_mean", rules.approaches(0.01), where=where),
         Measurement(
             "mlp_gat",
             faint,
@@ -62,7 +62,7 @@ CLAIMS = [
         "Proposition 7, Corollary 16",
         "exact",
         "The features alone give accuracy Φ(κ), and are perfect with probability Φ(κ)ⁿ.",
-        _spec(["linear"], 400, {"kappa": [0.25, 1, 2, 2.5, 3, 3.5]}, n=200, p=0.5, q=0.3),
+        claim_spec(["linear"], 400, {"kappa": [0.25, 1, 2, 2.5, 3, 3.5]}, n=200, p=0.5, q=0.3),
         [Measurement("linear", metric, rules.EQUALS) for metric in ("node_accuracy", "perfect")],
     ),
     PaperClaim(
@@ -70,7 +70,7 @@ CLAIMS = [
         "Proposition 7",
         "exact",
         "The median κ at which the features alone become perfect is Φ⁻¹(2^(−1/n)).",
-        _spec(["linear"], 100, {"n": [100, 1000, 10_000, 100_000]}, p=0.5, q=0.3),
+        claim_spec(["linear"], 100, {"n": [100, 1000, 10_000, 100_000]}, p=0.5, q=0.3),
         [Measurement("linear", "kappa_star", rules.EQUALS)],
     ),
     PaperClaim(
@@ -78,7 +78,7 @@ CLAIMS = [
         "Theorem 3",
         "exact",
         "mlp_gat calls either kind of edge correctly with probability Φ(κ)² + Φc(κ)².",
-        _spec(["mlp_gat"], 40, {"kappa": [0.25, 0.5, 1, 1.5, 2.5, 6]}, n=1000, p=0.5, q=0.3),
+        claim_spec(["mlp_gat"], 40, {"kappa": [0.25, 0.5, 1, 1.5, 2.5, 6]}, n=1000, p=0.5, q=0.3),
         [Measurement("mlp_gat", f"edge_accuracy_{group}", rules.EQUALS) for group in ("intra", "inter")],
     ),
     PaperClaim(
@@ -87,7 +87,7 @@ CLAIMS = [
         "asymptotic",
         "In the easy regime, mlp_gat's γ tends to 2/(n max(p, q)) on the commoner kind of edge, and is "
         "o(1/(n(p + q))) on the other.",
-        _spec([_SELECTIVE], 6, {"q": [0.3, 0.7], "n": _SIZES}, p=0.5, kappa=_EASY),
+        claim_spec([_SELECTIVE], 6, {"q": [0.3, 0.7], "n": _SIZES}, p=0.5, kappa=_EASY),
         [*_selection_series(0.3, "intra", "inter"), *_selection_series(0.7, "inter", "intra")],
     ),
     PaperClaim(
@@ -95,7 +95,7 @@ CLAIMS = [
         "Corollary 5",
         "asymptotic",
         "In the easy regime, mlp_gat classifies every node, whatever p and q are.",
-        _spec([_SELECTIVE], 20, {"q": [0.2, 0.5, 0.8], "n": _SIZES[:3]}, p=0.5, kappa=_EASY),
+        claim_spec([_SELECTIVE], 20, {"q": [0.2, 0.5, 0.8], "n": _SIZES[:3]}, p=0.5, kappa=_EASY),
         [
             Measurement("mlp_gat", "perfect", rules.approaches(0.05), where={"data.q": q})
             for q in (0.2, 0.5, 0.8)
@@ -106,7 +106,9 @@ CLAIMS = [
         "Theorem 9",
         "bound",
         "Even the Bayes rule for edges errs on at least 2Φc(κ)² of the rarer kind of edge.",
-        _spec(["bayes_edge"], 20, {"q": [0.3, 0.5, 0.7], "kappa": [0.05, 0.25, 0.5, 1, 2]}, n=1000, p=0.5),
+        claim_spec(
+            ["bayes_edge"], 20, {"q": [0.3, 0.5, 0.7], "kappa": [0.05, 0.25, 0.5, 1, 2]}, n=1000, p=0.5
+        ),
         [
             Measurement("bayes_edge", f"edge_accuracy_{rarer}", rules.AT_MOST, where={"data.q": q})
             for q, rarer in ((0.3, "inter"), (0.5, "inter"), (0.7, "intra"))
@@ -117,7 +119,7 @@ CLAIMS = [
         "Theorem 9, part 2",
         "asymptotic",
         "When q > log²n / (nΦc(κ)²) and p ≥ q, the Bayes rule errs on at least one inter-class edge.",
-        _spec(["bayes_edge"], 20, {"n": [2000, 4000, 8000]}, p=0.5, q=0.45, kappa=0.5),
+        claim_spec(["bayes_edge"], 20, {"n": [2000, 4000, 8000]}, p=0.5, q=0.45, kappa=0.5),
         [Measurement("bayes_edge", "perfect_inter", rules.approaches(0.05))],
     ),
     PaperClaim(
@@ -126,10 +128,10 @@ CLAIMS = [
         "asymptotic",
         "With κ and σ bounded, gat's attention is nearly uniform: most γ are of order 1/|N_i|, and their "
         "mean is near 1/(1 + n(p + q)/2) on both kinds of edge.",
-        _spec(["gat"], 6, {"n": _SIZES}, p=0.5, q=0.3, kappa=1),
+        claim_spec(["gat"], 6, {"n": _SIZES}, p=0.5, q=0.3, kappa=1),
         [
             *(
-                _in_predicted_units("gat", f"gamma_{g}_mean", rules.levels_off(0.02))
+                in_predicted_units("gat", f"gamma_{g}_mean", rules.levels_off(0.02))
                 for g in ("intra", "inter")
             ),
             Measurement("gat", "uniform_share", rules.approaches(0.01), expected=1),
@@ -139,17 +141,18 @@ CLAIMS = [
         "lemma-12",
         "Lemma 12",
         "asymptotic",
-        "When |√p − √q| > √(2 log n / n), the graph alone determines the labels. Here it is 1.1 times that.",
-        _spec(
-            ["genie"],
+        "When |√p − √q| > √(2 log n / n), the graph alone determines the labels, and one "
+        "eigenvector finds them. Here it is 1.1 times that.",
+        claim_spec(
+            ["spectral_gat"],
             20,
-            {"n": _SIZES},
+            {"n": _SIZES[:3]},
             p=0.5,
             q="(sqrt(p) - 1.1*sqrt(2*log(n)/n))**2",
             kappa=0,
             labels="bernoulli",
         ),
-        [Measurement("genie", "perfect", rules.approaches(0.05))],
+        [Measurement("spectral_gat", "graph_perfect", rules.approaches(0.05))],
     ),
     PaperClaim(
         "theorem-13",
@@ -157,17 +160,14 @@ CLAIMS = [
         "asymptotic",
         "Even told every edge's kind, attention misclassifies nodes below κ of order T(p + q)/|p − q| "
         "for bounded t, and below order T as t grows.",
-        _spec(
+        claim_spec(
             [{"type": "oracle", "name": "t = 1"}, {"type": "oracle", "name": "t = 2 log n", "t": "2*log(n)"}],
             21,
             {"n": _SIZES},
             p=0.5,
             q=0.3,
         ),
-        [
-            _in_predicted_units(name, "kappa_star", rules.keeps_order(0.1))
-            for name in ("t = 1", "t = 2 log n")
-        ],
+        [in_predicted_units(name, "kappa_star", rules.keeps_order(0.1)) for name in ("t = 1", "t = 2 log n")],
     ),
     PaperClaim(
         "conjecture-11",
@@ -175,7 +175,7 @@ CLAIMS = [
         "conjecture",
         "In the hard regime, no attention model is perfect below κ of order T(p + q)/|p − q|. Here p − q is "
         "n^(−1/4), so a model that needed only order T would show a ratio that falls as n^(−1/4).",
-        _spec(
+        claim_spec(
             ["gcn", "gat", "mlp_gat", {"type": "mlp_gat", "name": "mlp_gat, R = 10", "R": 10}, "sign"],
             15,
             {"n": [500, 1000, 2000, 4000, 8000]},
@@ -183,7 +183,7 @@ CLAIMS = [
             q="p - n**-0.25",
         ),
         [
-            _in_predicted_units(name, "kappa_star", rules.keeps_order(0.1))
+            in_predicted_units(name, "kappa_star", rules.keeps_order(0.1))
             for name in ("gcn", "gat", "mlp_gat", "mlp_gat, R = 10", "sign")
         ],
     ),
@@ -193,7 +193,7 @@ CLAIMS = [
         "asymptotic",
         "With R = n log²n / σ, mlp_gat predicts as linear does; with R = 0, as gcn does.",
         {
-            **_spec(
+            **claim_spec(
                 [
                     "linear",
                     {"type": "mlp_gat", "name": "large R", "R": "n*log(n)**2/sigma", "sign": 1},
@@ -228,7 +228,7 @@ CLAIMS = [
         "asymptotic",
         "At its best R, chosen on other draws, mlp_gat is at least as good as the better of gcn and linear.",
         {
-            **_spec(
+            **claim_spec(
                 ["tuned_mlp_gat", "gcn", "linear"],
                 12,
                 {"q": [0.4, 0.48, 0.5], "n": _SIZES[:3]},
@@ -256,8 +256,15 @@ CLAIMS = [
         "Normal approximation",
         "approximation",
         "gcn's accuracy is close to that of a normal variable with h's mean and variance.",
-        _spec(["gcn"], 200, {"kappa": [0.05, 0.1, 0.25, 0.5, 1, 2]}, n=1000, p=0.5, q=0.4),
-        [Measurement("gcn", "node_accuracy", rules.within(0.005))],
+        claim_spec(
+            ["gcn", {"type": "gcn", "name": "no loops", "self_loops": False}],
+            200,
+            {"kappa": [0.05, 0.1, 0.25, 0.5, 1, 2]},
+            n=1000,
+            p=0.5,
+            q=0.4,
+        ),
+        [Measurement(name, "node_accuracy", rules.within(0.005)) for name in ("gcn", "no loops")],
     ),
     PaperClaim(
         "static-attention",
