@@ -79,7 +79,7 @@ def import_files(sources: dict[str, InputFile], reading: Reading) -> Imported:
     if not (draft.labels and draft.labels.names) and options.label_column != NO_COLUMN:
         likely = f" If they are in {draft.likely_labels}, set label_column." if draft.likely_labels else ""
         report.warn(f"The graph has no labels, so no model can be trained or scored on it.{likely}")
-    return finish(draft, options.directed)
+    return finish(draft, options.directed, reading.limits)
 
 
 def _read_graph(edges: InputFile, nodes: InputFile | None, reading: Reading) -> Draft:

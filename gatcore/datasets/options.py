@@ -32,12 +32,14 @@ class ImportOptions:
     unknown_edges: UnknownEdges = "refuse"
     number_lists: NumberLists | None = None
     """What a cell such as `12,7` holds, where its column does not show it."""
+    edge_feature_columns: Sequence[str] | None = None
+    """The columns, attributes or arrays of the edges to import. None of them is found by its name."""
 
     def __post_init__(self) -> None:
         for option, choices in (("unknown_edges", UnknownEdges), ("number_lists", NumberLists)):
             if getattr(self, option) not in (None, *get_args(choices)):
                 raise dataset_error(f"must be one of {', '.join(get_args(choices))}", pointer(option))
-        for option in ("feature_columns", "unlabelled"):
+        for option in ("feature_columns", "unlabelled", "edge_feature_columns"):
             if (value := getattr(self, option)) is not None:
                 entries = [value] if isinstance(value, str | int) else value
                 object.__setattr__(self, option, [str(entry) for entry in entries])
@@ -51,6 +53,15 @@ class ImportOptions:
     @property
     def edge_columns(self) -> list[str]:
         return [name for name in (self.source_column, self.target_column) if name]
+
+    @property
+    def has_edge_features(self) -> bool:
+        return bool(self.edge_features_among())
+
+    def edge_features_among(self, known: Container[str] = ()) -> list[str]:
+        """The names in `edge_feature_columns`. `known` has those of the file, which may hold commas."""
+        names = separated(self.edge_feature_columns or (), known)
+        return [] if names == [NO_COLUMN] and NO_COLUMN not in known else names
 
 
 def separated(entries: Sequence[str], known: Container[str]) -> list[str]:

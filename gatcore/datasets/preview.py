@@ -6,8 +6,10 @@ from typing import Literal
 SHOWN_ROWS = 5
 _SHOWN_CHARACTERS = 40
 
-Role = Literal["id", "label", "split", "feature", "source", "target", "edges", "value", "ignored"]
-Holds = Literal["nodes", "edges", "features", "arrays"]
+Role = Literal[
+    "id", "label", "split", "feature", "source", "target", "edges", "edge_feature", "value", "ignored"
+]
+Holds = Literal["nodes", "edges", "edge_attributes", "features", "arrays"]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What an import detected and did."""
 
+import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -31,6 +32,8 @@ class Report:
     """Those of the notes that point at a likely mistake."""
     uploaded: bool | None = None
     """Whether a user's files were read, and not the catalogue's. Null in an import by release 0.1.0."""
+    edge_feature_columns: list[str] = field(default_factory=list)
+    """The columns, attributes or arrays that became edge features, in their order."""
 
     def warn(self, sentence: str) -> None:
         self.notes.append(sentence)
@@ -45,6 +48,13 @@ def shown(value: str) -> str:
 def listed(values: Iterable[str], most: int = 12) -> str:
     first = list(islice(values, most + 1))
     return ", ".join(map(shown, first[:most])) + (", …" if len(first) > most else "")
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """The end of a message about a name that is not among the choices. Empty if none is near it."""
+    by_lower_case = {choice[:100].lower(): choice for choice in choices}
+    close = difflib.get_close_matches(name[:100].lower(), by_lower_case, n=1)
+    return f". Did you mean {shown(by_lower_case[close[0]])}?" if close else ""
 
 
 def counted(count: int, noun: str) -> str:

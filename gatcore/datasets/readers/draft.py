@@ -1,18 +1,33 @@
 """What every reader produces, and the one clean-up that turns it into a dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gatcore.arrays import Integers
+from gatcore.arrays import Floats, Integers, Mask
 from gatcore.datasets.dataset import Dataset
+from gatcore.datasets.readers.edge_features import aligned, check_size
 from gatcore.datasets.readers.labels import Labels
 from gatcore.datasets.report import Report
 from gatcore.graphs import CsrGraph
 from gatcore.graphs.homophily import measure_homophily
+from gatcore.limits import Limits
+
+
+class ListedEdges(NamedTuple):
+    """Between the numbers of nodes, with loops and repeats."""
+
+    sources: Integers
+    targets: Integers
+    features: Floats | None
+    """A row for each edge, if the import asks for them."""
+
+    def only(self, is_kept: Mask) -> "ListedEdges":
+        features = None if self.features is None else self.features[is_kept]
+        return ListedEdges(self.sources[is_kept], self.targets[is_kept], features)
 
 
 @dataclass
@@ -30,6 +45,8 @@ class Draft:
     """The columns or arrays that may hold the labels, for a graph that has none."""
     lists_nodes: bool = True
     """False if the nodes are only those that the edges name."""
+    edge_features: Floats | None = None
+    """A row for each of `sources`."""
 
 
 class Imported(NamedTuple):
@@ -37,7 +54,7 @@ class Imported(NamedTuple):
     report: Report
 
 
-def finish(draft: Draft, directed: bool) -> Imported:
+def finish(draft: Draft, directed: bool, limits: Limits | None = None) -> Imported:
     """Give the graph the one form that its content has, whichever file it came from."""
     nodes = len(draft.node_ids)
     labels = draft.labels or Labels(np.full(nodes, -1), [])
@@ -50,6 +67,10 @@ def finish(draft: Draft, directed: bool) -> Imported:
         class_names=labels.names,
         splits=np.empty((0, nodes), dtype=np.int8) if draft.splits is None else draft.splits,
     )
+    if (values := draft.edge_features) is not None:
+        check_size(len(dataset.graph.indices), values.shape[1], limits or Limits())
+        rows = aligned(values, draft.sources, draft.targets, dataset, draft.report)
+        dataset = replace(dataset, edge_features=rows)
     _describe(dataset, draft.report)
     return Imported(dataset, draft.report)
 

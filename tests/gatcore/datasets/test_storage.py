@@ -31,6 +31,13 @@ def test_the_digest_of_version_1_never_changes(imports):
     assert digest(imports(**GRAPH).dataset) == expected
 
 
+def test_edge_features_are_stored_as_version_2_and_belong_to_the_digest(imports):
+    dataset, other = (imports(edges=f"a,b,{it}\nb,c,2\n", edge_feature_columns="3").dataset for it in (1, 3))
+    assert reloaded(dataset).edge_features.tolist() == [[1], [1], [2], [2]]
+    assert (digest(dataset)[:12], digest(other) != digest(dataset)) == ("e85f3fba96fb", True)
+    assert reloaded(imports(**GRAPH).dataset).edge_features is None
+
+
 def test_any_change_of_content_changes_the_digest(imports):
     changes = [("x", "w"), ("6", "7"), ("test", "val"), ("007", "7"), ("c,é", "c,007")]
     variants = [{role: text.replace(*change) for role, text in GRAPH.items()} for change in changes]
@@ -41,7 +48,7 @@ def test_any_change_of_content_changes_the_digest(imports):
 def test_a_newer_format_is_refused(imports, monkeypatch):
     file = io.BytesIO()
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", 2)
-        storage.save(imports(**GRAPH).dataset, file)
+        patch.setattr(storage, "VERSION", storage.VERSION + 1)
+        storage.save(imports(edges="a,b,1\n", edge_feature_columns="3").dataset, file)
     with pytest.raises(DatasetError, match="newer gatlab"):
         storage.load(io.BytesIO(file.getvalue()))

@@ -45,6 +45,13 @@ def test_slots_map_the_same_files_and_no_write_reaches_them(database, add):
         load(database, record.digest)
 
 
+def test_edge_features_are_mapped_and_written_again_if_their_file_is_gone(database, add):
+    digest = add("id\na\nb\n", "3").digest
+    assert is_mapped(load(database, digest).edge_features)
+    (database.settings.home / "datasets" / digest / "edge_features.npy").unlink()
+    assert load(database, digest).edge_features.tolist() == [[0.5], [0.5]]
+
+
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-4], lambda data: data[:-4] + b"abcd", lambda data: b""]
 )

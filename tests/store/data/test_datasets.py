@@ -23,8 +23,10 @@ from tests.support.datasets import Importer, digest
 def content(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 500)
 
-    def make(nodes="id,label\na,9\nb,10\nc,9\n"):
-        dataset, report = Importer(tmp_path)(nodes=nodes, edges="a,b\n")
+    def make(nodes="id,label\na,9\nb,10\nc,9\n", edge_feature_columns=None):
+        dataset, report = Importer(tmp_path)(
+            nodes=nodes, edges="a,b,0.5\n", edge_feature_columns=edge_feature_columns
+        )
         path = tmp_path / digest(dataset)
         with path.open("wb") as file:
             return Content(path, storage.save(dataset, file), dataset.facts, report)

@@ -13,7 +13,7 @@ from gatcore.datasets.options import NO_COLUMN, separated
 from gatcore.datasets.preview import SHOWN_ROWS, Column, Excerpt, Role
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.datasets.readers.reading import Reading
-from gatcore.datasets.report import listed, shown
+from gatcore.datasets.report import listed, shown, suggestion
 from gatcore.datasets.splits import part_of_array
 from gatcore.errors import DatasetError
 
@@ -48,6 +48,8 @@ class Arrays(ABC):
         self.nodes: int | None = None
         self.counted_by = ""
         """The array that first showed the number of nodes."""
+        self.edge_shape: tuple[int, ...] = ()
+        """How the shape of an array of edge data begins, once the edges have been read."""
         self._seen: dict[str, tuple[list[str], list[int]]] = {}
 
     @abstractmethod
@@ -79,15 +81,19 @@ class Arrays(ABC):
         return name
 
     def choose(self, name: str | None, option: str, role: Role) -> str | None:
-        """Gives the role to the array that an option names, by its exact name or else in any letter case."""
+        """As `assign`, for an option that may be left out or be `none`."""
         if not name or (name == NO_COLUMN and name not in self.roles):
             return None
+        return self.assign(name, option, role)
+
+    def assign(self, name: str, option: str, role: Role) -> str:
+        """Gives the role to the array that an option names, by its exact name or else in any letter case."""
         alike = (
             [name] if name in self.roles else [it for it in self.roles if it.casefold() == name.casefold()]
         )
         if len(alike) != 1:
             detail = f"{option} is {shown(name)}, which is no array; the arrays are {listed(self.roles)}"
-            raise self.source.fault(detail, option=option)
+            raise self.source.fault(detail + suggestion(name, self.roles), option=option)
         if self.roles[alike[0]] not in ("ignored", role):
             raise self.source.fault(f"{shown(name)} is the {self.roles[alike[0]]} already", option=option)
         self.roles[alike[0]] = role

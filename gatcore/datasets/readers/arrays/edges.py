@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gatcore.arrays import Integers
 from gatcore.datasets.readers.arrays.arrays import NUMBERS, Arrays
+from gatcore.datasets.readers.arrays.edge_features import features_of_list, features_of_matrix
+from gatcore.datasets.readers.draft import ListedEdges
+from gatcore.datasets.readers.edge_features import OPTION
 from gatcore.datasets.report import counted, shown
 
 
@@ -31,7 +33,7 @@ def choose_edges(arrays: Arrays) -> list[str]:
     return [name]
 
 
-def read_edges(arrays: Arrays, names: list[str]) -> tuple[Integers, Integers]:
+def read_edges(arrays: Arrays, names: list[str]) -> ListedEdges:
     name, found = names[0], [arrays.read(name, NUMBERS) for name in names]
     if len(found) == 2:
         if any(map(sparse.issparse, found)) or found[0].size != found[1].size:
@@ -49,7 +51,7 @@ def read_edges(arrays: Arrays, names: list[str]) -> tuple[Integers, Integers]:
     return _from_ends(arrays, name, usual if len(usual) == 2 else usual.T)
 
 
-def _from_adjacency(arrays: Arrays, name: str, adjacency: Any) -> tuple[Integers, Integers]:
+def _from_adjacency(arrays: Arrays, name: str, adjacency: Any) -> ListedEdges:
     if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise arrays.fault(name, f"has the shape {adjacency.shape}, but an adjacency matrix is square")
     arrays.agree(name, adjacency.shape[0])
@@ -58,17 +60,23 @@ def _from_adjacency(arrays: Arrays, name: str, adjacency: Any) -> tuple[Integers
     weights = adjacency.data if sparse.issparse(adjacency) else adjacency[adjacency != 0]
     if np.isnan(weights).any():
         raise arrays.fault(name, "has NaN, which could mean an edge or none. Replace it with 0 or 1")
-    if (weights != 1).any():
-        arrays.reading.report.notes.append("Edge weights are ignored: every non-zero entry is one edge.")
     sources, targets = adjacency.nonzero()
-    return sources, targets
+    features = features_of_matrix(arrays, name, adjacency, sources, targets)
+    report = arrays.reading.report
+    if (weights != 1).any() and name not in report.edge_feature_columns:
+        report.notes.append(
+            f"{arrays.source.name}: every non-zero entry of {shown(name)} is one edge. To import the values "
+            f"as edge weights, set {OPTION} to {shown(name)}."
+        )
+    return ListedEdges(sources, targets, features)
 
 
-def _from_ends(arrays: Arrays, name: str, ends: NDArray[Any]) -> tuple[Integers, Integers]:
+def _from_ends(arrays: Arrays, name: str, ends: NDArray[Any]) -> ListedEdges:
     """`ends` has the shape (2, edges)."""
     report = arrays.reading.report
     if ends.dtype == bool or not np.isfinite(ends).all():
         raise arrays.fault(name, "must hold node numbers")
+    features = features_of_list(arrays, ends.shape[1])
     first = arrays.first_number({name: ends})
     if arrays.nodes is None:
         arrays.agree("", int(ends.max()) + 1 - first if ends.size else 0)
@@ -88,8 +96,8 @@ def _from_ends(arrays: Arrays, name: str, ends: NDArray[Any]) -> tuple[Integers,
             )
         report.unknown_edges_dropped = count
         report.warn(f"{arrays.source.name}: {tally}. Such edges are dropped.")
-        ends = ends[:, ~unknown]
-    return ends[0].astype(np.int32) - first, ends[1].astype(np.int32) - first
+        ends, features = ends[:, ~unknown], None if features is None else features[~unknown]
+    return ListedEdges(ends[0].astype(np.int32) - first, ends[1].astype(np.int32) - first, features)
 
 
 def _is_square(values: Any) -> bool:

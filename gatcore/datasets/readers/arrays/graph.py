@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gatcore.datasets.readers.arrays.arrays import Arrays
+from gatcore.datasets.readers.arrays.edge_features import unused_edge_data
 from gatcore.datasets.readers.arrays.edges import choose_edges, read_edges
 from gatcore.datasets.readers.arrays.nodes import (
     may_be_features,
@@ -16,6 +17,7 @@ from gatcore.datasets.readers.arrays.nodes import (
 )
 from gatcore.datasets.readers.arrays.splits import choose_splits, count_by_masks, read_splits
 from gatcore.datasets.readers.draft import Draft
+from gatcore.datasets.readers.edge_features import note_unused
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.datasets.readers.tables.features import side_by_side
 from gatcore.datasets.readers.tables.nodes import Nodes
@@ -31,6 +33,7 @@ def read_arrays(arrays: Arrays, nodes: Nodes | None) -> Draft:
         if names := listed(likely, most=5):
             way = "send the file as `features` too" if nodes else "set feature_columns"
             draft.report.warn(f"{arrays.source.name}: no features were read. If they are in {names}, {way}.")
+    note_unused(arrays.source.name, unused_edge_data(arrays), draft.report)
     return draft
 
 
@@ -73,7 +76,7 @@ def _edges_between(arrays: Arrays, nodes: Nodes) -> Draft:
     arrays.may_count_from_one |= "1" in nodes.positions and "0" not in nodes.positions
     edges = read_edges(arrays, choose_edges(arrays))
     check_row_order(arrays.source, len(nodes.positions), nodes.positions, report, "set id_column to none")
-    return nodes.with_edges(*edges, report)
+    return nodes.with_edges(edges, report)
 
 
 def _whole_graph(arrays: Arrays) -> Draft:
@@ -104,11 +107,11 @@ def _whole_graph(arrays: Arrays) -> Draft:
     matrix = side_by_side([read_features(arrays, name) for name in features])
     labels = read_labels(arrays, label) if label else None
     count_by_masks(arrays, parts)
-    sources, targets = read_edges(arrays, edges)
+    sources, targets, edge_features = read_edges(arrays, edges)
     if not (nodes := arrays.nodes):
         raise arrays.source.fault("it has no nodes")
     numbers = (np.arange(0 if node_ids else nodes) + arrays.first_id).astype(np.dtypes.StringDType())
-    draft = Draft(node_ids or numbers, sources, targets, report, matrix, labels)
+    draft = Draft(node_ids or numbers, sources, targets, report, matrix, labels, edge_features=edge_features)
     draft.splits = read_splits(arrays, parts, nodes) if parts else None
     draft.lists_nodes = bool(arrays.counted_by or parts)
     if label is None and options.label_column is None:

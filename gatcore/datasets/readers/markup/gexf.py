@@ -20,10 +20,13 @@ _DEEPEST = 20
 
 
 def read_gexf(source: InputFile, reading: Reading) -> Draft:
-    checker = _Checker(source)
+    checker = _Checker(source, reading)
     parse(checker.parser, source)
     markup = checker.markup
     source.check_nodes(len(markup.nodes), reading.limits)
+    if checker.has_weights:
+        # The format's own default, which Gephi therefore leaves out.
+        markup.edge_defaults.setdefault("weight", "1")
     # networkx raises whatever a conversion does.
     with source.damage_explained("GEXF file", Exception):
         graph = networkx.read_gexf(io.BytesIO(ElementTree.tostring(checker.copy.close())))
@@ -44,12 +47,14 @@ def read_gexf(source: InputFile, reading: Reading) -> Draft:
 class _Checker:
     """Notes the nodes and the edges with their lines, and copies all but the edges."""
 
-    def __init__(self, source: InputFile) -> None:
-        self.markup, self.copy = Markup(source), ElementTree.TreeBuilder()
+    def __init__(self, source: InputFile, reading: Reading) -> None:
+        self.markup, self.copy = Markup(source, reading.options.has_edge_features), ElementTree.TreeBuilder()
         self.titles: dict[str, str] = {}
         """The copy numbers the attributes, or networkx would overwrite one called `label` or `viz`."""
         self.open: list[str] = []
-        self.are_edge_attributes = False
+        self.are_edge_attributes = self.has_weights = False
+        self.edge_titles: dict[str, str] = {}
+        """By the id of each attribute of the edges."""
         self.graphs = 0
         self.parser = guarded_parser(source)
         self.parser.StartElementHandler = self._start
@@ -69,9 +74,13 @@ class _Checker:
             if "type" in attributes:
                 markup.directions[len(markup.edges)] = attributes["type"] == "directed"
             markup.edges.append((line, (attributes.get("source", ""), attributes.get("target", ""))))
-            markup.unread |= dict.fromkeys(
-                it for it in attributes if it not in ("id", "source", "target", "type")
+            self.has_weights |= "weight" in attributes
+            markup.describe_last_edge(
+                {key: it for key, it in attributes.items() if key not in ("id", "source", "target", "type")}
             )
+        elif tag == "attvalue" and "edge" in self.open:
+            key = attributes.get("for", "")
+            markup.describe_last_edge({self.edge_titles.get(key, key): attributes.get("value", "")})
         elif tag == "attributes":
             self.are_edge_attributes = attributes.get("class") == "edge"
         elif tag == "attribute":
@@ -84,13 +93,17 @@ class _Checker:
         """Values stay text, so that a wrong one is refused with its line, and a list is read at all."""
         title, key = attribute.get("title", attribute.get("id", "")), str(len(self.titles))
         if self.are_edge_attributes:
-            self.markup.unread[title] = None
+            self.edge_titles[attribute.get("id", "")] = title
+            self.markup.edge_attributes.setdefault(title, {})
         self.titles[key] = f"{title} attribute" if title in ("id", "label") else title
         return attribute | {"title": key, "type": "string"}
 
     def _text(self, text: str) -> None:
         if "default" in self.open:
             self.copy.data(text)
+            if self.are_edge_attributes and self.edge_titles:
+                defaults, title = self.markup.edge_defaults, next(reversed(self.edge_titles.values()))
+                defaults[title] = defaults.get(title, "") + text
 
     def _end(self, name: str) -> None:
         if "edges" not in self.open:

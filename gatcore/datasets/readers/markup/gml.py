@@ -21,7 +21,7 @@ _LIST_START = "_networkx_list_start"
 
 def read_gml(source: InputFile, reading: Reading) -> Draft:
     """In GML, `label` is usually a node's name, and `value` its class."""
-    markup, options = _parse(source), reading.options
+    markup, options = _parse(source, reading), reading.options
     are_names = markup.labels_are_names() and options.label_column != "label"
     labels = {attributes.get("label", "").strip() for _, attributes in markup.nodes} - {""}
     if are_names and options.id_column is None and 0 < len(labels) == len(markup.nodes):
@@ -30,8 +30,8 @@ def read_gml(source: InputFile, reading: Reading) -> Draft:
     return markup.to_draft(reading, label_names)
 
 
-def _parse(source: InputFile) -> Markup:
-    markup = Markup(source)
+def _parse(source: InputFile, reading: Reading) -> Markup:
+    markup = Markup(source, reading.options.has_edge_features)
     path: list[str] = []
     pairs: list[tuple[str, str]] = []
     graphs = start = 0
@@ -103,4 +103,4 @@ def _add(markup: Markup, path: list[str], line: int, attributes: Attributes) -> 
         markup.nodes.append((line, attributes))
     elif path == ["graph", "edge"]:
         markup.edges.append((line, (attributes.pop("source", ""), attributes.pop("target", ""))))
-        markup.unread |= dict.fromkeys(attributes)
+        markup.describe_last_edge(attributes)

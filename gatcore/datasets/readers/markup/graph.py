@@ -7,7 +7,9 @@ and cannot say on which line a fault is.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from gatcore.datasets.readers.draft import Draft
+from gatcore.datasets.preview import SHOWN_ROWS
+from gatcore.datasets.readers.draft import Draft, ListedEdges
+from gatcore.datasets.readers.edge_features import note_unused
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.datasets.readers.labels import are_names
 from gatcore.datasets.readers.reading import Reading
@@ -23,10 +25,14 @@ Attributes = dict[str, str]
 OTHER_ID = "id attribute"
 """The column of an attribute that is called `id`, beside the id that edges refer to."""
 
+_ENDS = ("source", "target")
+
 
 @dataclass
 class Markup:
     source: InputFile
+    keeps_edge_values: bool
+    """If not, only those that a preview shows are kept, since they can take more memory than the graph."""
     is_directed: bool = False
     """What the file says of the edges that do not say."""
     nodes: list[tuple[int, Attributes]] = field(default_factory=list)
@@ -34,8 +40,17 @@ class Markup:
     edges: list[tuple[int, tuple[str, str]]] = field(default_factory=list)
     directions: dict[int, bool] = field(default_factory=dict)
     """Whether an edge is directed, by its place in `edges`, where it says so itself."""
+    edge_attributes: dict[str, dict[int, str]] = field(default_factory=dict)
+    """The values of each attribute, by the places of the edges that have one."""
+    edge_defaults: Attributes = field(default_factory=dict)
     unread: dict[str, None] = field(default_factory=dict)
-    """The attributes of edges, and those of nodes that are nested."""
+    """The attributes that are nested."""
+
+    def describe_last_edge(self, attributes: Attributes) -> None:
+        for name, value in attributes.items():
+            values = self.edge_attributes.setdefault(name, {})
+            if self.keeps_edge_values or len(self.edges) <= SHOWN_ROWS:
+                values[len(self.edges) - 1] = value
 
     def labels_are_names(self) -> bool:
         """Whether the attribute `label` is the text that a drawing shows beside each node."""
@@ -62,11 +77,27 @@ class Markup:
         keys: dict[str, int] = {}
         for batch in table.batches():
             add_ids(table, batch, 0, keys)
-        two_way = self._two_way_edges(reading)
-        edge_table = Table(self.source, ["source", "target"], lambda: self._edge_rows(two_way, keys))
-        edges = read_edges(edge_table, NodeIndex(keys, "this file"), reading)
+        edges = self._read_edges(keys, reading)
         report.ignored_columns += self.unread
-        return nodes.with_edges(edges.sources, edges.targets, report)
+        return nodes.with_edges(edges, report)
+
+    def _read_edges(self, known: dict[str, int], reading: Reading) -> ListedEdges:
+        attributes = list(self.edge_attributes | self.edge_defaults)
+        titles = [f"{it} attribute" if names.simplified(it) in _ENDS else it for it in attributes]
+        two_way = self._two_way_edges(reading)
+        table = Table(self.source, [*_ENDS, *titles], lambda: self._edge_rows(attributes, two_way, known))
+        if attributes:
+            reading.shown.append(lambda: table.excerpt("edge_attributes"))
+        index = NodeIndex(known, "this file")
+        if self.keeps_edge_values:
+            # An attribute of one edge is a cell in every row, and a default is read for every edge.
+            row_bytes = 4 * len(attributes) + sum(map(len, self.edge_defaults.values()))
+            self.source.check_unpacked(row_bytes * len(self.edges), reading.limits)
+            return read_edges(table, index, reading).listed
+        reading.report.ignored_columns += titles
+        note_unused(self.source.name, titles, reading.report)
+        ends = replace(table, columns=list(_ENDS), rows=lambda: self._edge_rows([], two_way, known))
+        return read_edges(ends, index, reading).listed
 
     def _two_way_edges(self, reading: Reading) -> list[int]:
         """The edges of a directed import that the file calls undirected."""
@@ -92,12 +123,21 @@ class Markup:
             )
         return two_way
 
-    def _edge_rows(self, two_way: list[int], known: dict[str, int]) -> Iterator[tuple[int, tuple[str, str]]]:
-        yield from self.edges
-        for line, (source, target) in map(self.edges.__getitem__, two_way):
+    def _edge_rows(
+        self, attributes: list[str], two_way: list[int], known: dict[str, int]
+    ) -> Iterator[tuple[int, Sequence[str]]]:
+        columns = [(self.edge_attributes.get(it, {}), self.edge_defaults.get(it, "")) for it in attributes]
+
+        def cells(place: int) -> list[str]:
+            return [values.get(place, default) for values, default in columns]
+
+        for place, (line, ends) in enumerate(self.edges):
+            yield line, (*ends, *cells(place)) if columns else ends
+        for place in two_way:
+            line, (source, target) = self.edges[place]
             # A loop, or an edge to an unknown node, is counted once.
             if source != target and source.strip() in known and target.strip() in known:
-                yield line, (target, source)
+                yield line, (target, source, *cells(place))
 
     def _node_table(self, reading: Reading) -> Table:
         columns = list(dict.fromkeys(["id", *(name for _, attributes in self.nodes for name in attributes)]))

@@ -22,7 +22,7 @@ def read_graphml(source: InputFile, reading: Reading) -> Draft:
 
 class _Parser:
     def __init__(self, source: InputFile, reading: Reading) -> None:
-        self.markup, self.limits = Markup(source), reading.limits
+        self.markup, self.limits = Markup(source, reading.options.has_edge_features), reading.limits
         self.open: list[tuple[str, Attributes]] = []
         self.text: list[str] = []
         self.key_names: dict[str, str] = {}
@@ -73,9 +73,12 @@ class _Parser:
         title = self.key_names.get(attributes.get("key") or outer_attributes.get("id", ""))
         if title is None:
             return
-        if outer == "key" and outer_attributes.get("for", "all") in ("node", "all"):
-            self.defaults[title] = "".join(self.text)
+        text = "".join(self.text)
+        if outer == "key":
+            for owner, defaults in (("node", self.defaults), ("edge", self.markup.edge_defaults)):
+                if outer_attributes.get("for", "all") in (owner, "all"):
+                    defaults[title] = text
         elif outer == "node":
-            self.markup.nodes[-1][1][title] = "".join(self.text)
+            self.markup.nodes[-1][1][title] = text
         elif outer == "edge":
-            self.markup.unread[title] = None
+            self.markup.describe_last_edge({title: text})

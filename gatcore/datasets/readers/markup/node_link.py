@@ -19,7 +19,7 @@ def read_node_link(source: InputFile, reading: Reading) -> Draft:
             f"node-link JSON has 'nodes', and either 'edges' or 'links', but this has "
             f"{listed(document) or 'neither'}. Write it with networkx.node_link_data"
         )
-    markup = Markup(source, is_directed=document.get("directed") is True)
+    markup = Markup(source, reading.options.has_edge_features, is_directed=document.get("directed") is True)
     nodes, edges = _entries(source, document, "nodes"), _entries(source, document, keys[0])
     source.check_nodes(len(nodes), reading.limits)
     # Without ids, D3 has an edge name its nodes by their places, or else by their names.
@@ -30,7 +30,7 @@ def read_node_link(source: InputFile, reading: Reading) -> Draft:
         markup.nodes.append((place + 1, {name: _text(value) for name, value in (node | {"id": key}).items()}))
     for place, edge in enumerate(edges):
         markup.edges.append((place + 1, (_text(edge.pop("source", None)), _text(edge.pop("target", None)))))
-        markup.unread |= dict.fromkeys(edge)
+        markup.describe_last_edge({name: _text(value) for name, value in edge.items()})
     if has_ids and _may_be_by_place(markup):
         reading.report.warn(
             f"{source.name}: the edges are read as joining ids, but their order suggests places in the "

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatcore.arrays import Integers
 from gatcore.datasets.options import ImportOptions
 from gatcore.datasets.preview import Role
+from gatcore.datasets.readers.draft import ListedEdges
+from gatcore.datasets.readers.edge_features import OPTION, note_unused
 from gatcore.datasets.readers.labels import MISSING_MARKS, in_natural_order
 from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.readers.tables import names
+from gatcore.datasets.readers.tables.edge_features import choose_edge_features, read_edge_features
 from gatcore.datasets.readers.tables.ends import Ends, read_ends
 from gatcore.datasets.readers.tables.names import is_row_number, simplified
 from gatcore.datasets.readers.tables.nodes import CONTROL_CHARACTER
@@ -26,8 +28,7 @@ _NAME_THE_ENDS = "Add a header such as 'source,target', or set source_column and
 
 
 class Edges(NamedTuple):
-    sources: Integers
-    targets: Integers
+    listed: ListedEdges
     positions: dict[str, int]
     """From each node's id to its number."""
 
@@ -35,22 +36,31 @@ class Edges(NamedTuple):
 def read_edges(table: Table, nodes: NodeIndex | None, reading: Reading) -> Edges:
     """With no node table, the nodes are those that the edges name, in natural order."""
     report = reading.report
-    columns = _choose_columns(table, reading.options)
+    features = choose_edge_features(table, reading)
+    columns = _choose_columns(table, reading.options, features)
     table.roles.update(zip(columns, _ROLES, strict=True))
+    if taken := [at for at in columns if at in features]:
+        raise table.source.fault(
+            f"{table.title(taken[0])} is an end of the edges, and so no feature", option=OPTION
+        )
     report.columns.update(source=table.columns[columns[0]], target=table.columns[columns[1]])
     report.ignored_columns += table.named_for("ignored")
-    ends = read_ends(table, columns, reading.limits)
+    ends = read_ends(table, columns, reading.limits, features)
     report.notes += table.notes()
+    note_unused(table.source.name, (it for it in table.named_for("ignored") if not is_row_number(it)), report)
     _check_weights(table, columns, reading)
     if nodes is None:
         _check_ids(table, columns, ends, reading)
         nodes = NodeIndex.of(in_natural_order(set(ends.ids)))
     positions, position_of = nodes.positions, nodes.find(ends.ids)
-    sources, targets = position_of[ends.sources], position_of[ends.targets]
+    values = (
+        read_edge_features(table, features, reading) if features and ends.features is None else ends.features
+    )
+    edges = ListedEdges(position_of[ends.sources], position_of[ends.targets], values)
     if not (unknown := [ends.ids[code] for code in np.flatnonzero(position_of < 0)]):
-        return Edges(sources, targets, positions)
+        return Edges(edges, positions)
 
-    is_known = (sources >= 0) & (targets >= 0)
+    is_known = (edges.sources >= 0) & (edges.targets >= 0)
     count, hint = int(np.count_nonzero(~is_known)), nodes.hint(ends.ids)
     tally = (
         f"{count:,} of its {counted(len(is_known), 'edge')} {'has' if count == 1 else 'have'} an unknown end"
@@ -62,10 +72,10 @@ def read_edges(table: Table, nodes: NodeIndex | None, reading: Reading) -> Edges
     report.unknown_edges_dropped = count
     dropped = f"Such edges are dropped. The unknown ids are {listed(sorted(unknown))}"
     report.warn(f"{table.source.name}: {tally}. {dropped}. {hint}".strip())
-    return Edges(sources[is_known], targets[is_known], positions)
+    return Edges(edges.only(is_known), positions)
 
 
-def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
+def _choose_columns(table: Table, options: ImportOptions, features: list[int]) -> tuple[int, int]:
     source = table.find(options.source_column, "source_column") if options.source_column else None
     target = table.find(options.target_column, "target_column") if options.target_column else None
     table.roles.update(
@@ -76,7 +86,9 @@ def _choose_columns(table: Table, options: ImportOptions) -> tuple[int, int]:
     if target is None:
         target = table.guess(names.TARGET, [source])
     if source is None or target is None:
-        free = [at for at in _possible_ends(table) if at not in (source, target)]
+        # One end with a usual name suggests that the other is missing, and not that it is what is left over.
+        taken = features if source is None and target is None else [source, target]
+        free = [at for at in _possible_ends(table) if at not in taken]
         if len(free) != (source, target).count(None):
             raise table.source.fault(
                 f"it is not clear which of the columns {listed(table.columns)} are an edge's two ends. "
@@ -123,8 +135,8 @@ def _check_weights(table: Table, ends: tuple[int, int], reading: Reading) -> Non
         is_number(cell) and not to_number(cell) for cell in set(table.sample[weight])
     ):
         reading.report.warn(
-            f"{table.source.name}: some rows have 0 in {table.title(weight)}, but weights are ignored, so "
-            "they are edges too. If they are none, remove them."
+            f"{table.source.name}: some rows have 0 in {table.title(weight)}, but they are edges too. "
+            "If they are none, remove them."
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gatcore.datasets.preview import Role
 from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.readers.tables import lists
 from gatcore.datasets.readers.tables.numbers import NumberColumn, is_number
@@ -16,8 +17,10 @@ from gatcore.datasets.report import counted, shown
 class FeatureColumns:
     """Takes a table in batches. Unless the user chose the columns, those that hold text are dropped."""
 
-    def __init__(self, table: Table, columns: Sequence[int], are_chosen: bool, reading: Reading) -> None:
-        self.table, self.are_chosen, self.reading = table, are_chosen, reading
+    def __init__(
+        self, table: Table, columns: Sequence[int], are_chosen: bool, reading: Reading, role: Role = "feature"
+    ) -> None:
+        self.table, self.are_chosen, self.reading, self.role = table, are_chosen, reading, role
         self.columns = {at: NumberColumn() for at in columns}
 
     def add(self, batch: ColumnChunk) -> None:
@@ -27,7 +30,7 @@ class FeatureColumns:
     def matrix(self) -> Any:
         """Shape (rows, features), or None. Refuses a value that is not finite, or that reads two ways."""
         kept = {at: column for at, column in self.columns.items() if self.are_chosen or self._is_kept(at)}
-        self.table.roles.update({at: "feature" if at in kept else "ignored" for at in self.columns})
+        self.table.roles.update({at: self.role if at in kept else "ignored" for at in self.columns})
         self.columns = kept
         listing = {at for at, column in kept.items() if column.has_lists and self._holds_lists(at)}
         with_commas = [at for at, column in kept.items() if "," in column.marks and at not in listing]
@@ -67,9 +70,11 @@ class FeatureColumns:
         return column.numbers >= max(column.words, 1)
 
     def _holds_lists(self, at: int) -> bool:
-        return self.reading.options.number_lists in ("vectors", "indices") or lists.holds_lists(
-            self.table, at
-        )
+        cells = (cell for _, cell in self.table.cells(at))
+        if self.role == "edge_feature":
+            # Beside 1.200,5, the cell 7,5 is no proof of lists. For nodes it is, to keep their digests.
+            cells = (cell for cell in cells if not is_number(cell))
+        return self.reading.options.number_lists in ("vectors", "indices") or lists.holds_lists(cells)
 
     def _check(self, columns: dict[int, NumberColumn]) -> None:
         if faults := [(column.first_fault, at) for at, column in columns.items() if column.first_fault]:
@@ -81,7 +86,7 @@ class FeatureColumns:
             raise self.table.fault(
                 line,
                 f"the feature in {self.table.title(at)} {f'{cause}: {shown(text)}' if text else 'is empty'}. "
-                f"Correct it, or choose the features with feature_columns{or_lists}",
+                f"Correct it, or choose the features with {self.role}_columns{or_lists}",
             )
         self._check_marks(list(columns.values()))
 

@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,9 @@ def _unwrapped(cell: str) -> str:
     return re.sub(r"np\.(?:\w+\(([^()]*)\)|(True|False)_)", r"\1\2", cell) if "np." in cell else cell
 
 
-def holds_lists(table: Table, column: int) -> bool:
+def holds_lists(cells: Iterable[str]) -> bool:
     """For a column with cells that `is_list`. `1,234,567` and `1 200` are more likely single numbers."""
-    return any(is_list(cell) and not _GROUPED_NUMBER.fullmatch(cell) for _, cell in table.cells(column))
+    return any(is_list(cell) and not _GROUPED_NUMBER.fullmatch(cell) for cell in cells)
 
 
 def are_decimals(table: Table, column: int, is_alone: bool, reading: Reading) -> bool:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatcore.arrays import Integers
-from gatcore.datasets.readers.draft import Draft
+from gatcore.datasets.readers.draft import Draft, ListedEdges
 from gatcore.datasets.readers.labels import Labels, number_classes
 from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.readers.tables import names
@@ -41,9 +40,11 @@ class Nodes:
     splits: NDArray[np.int8] | None = None
     likely_labels: str = ""
 
-    def with_edges(self, sources: Integers, targets: Integers, report: Report) -> Draft:
+    def with_edges(self, edges: ListedEdges, report: Report) -> Draft:
         content = (self.features, self.labels, self.splits, self.likely_labels)
-        return Draft(list(self.positions), sources, targets, report, *content)
+        return Draft(
+            list(self.positions), edges.sources, edges.targets, report, *content, edge_features=edges.features
+        )
 
 
 def read_nodes(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from gatcore.datasets.options import ImportOptions
-from gatcore.datasets.readers.draft import Draft
+from gatcore.datasets.readers.draft import Draft, ListedEdges
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.datasets.readers.reading import Reading
 from gatcore.datasets.readers.tables import names
@@ -26,16 +26,16 @@ def read_tables(node_file: InputFile | None, edge_file: InputFile, reading: Read
             raise edge_file.fault(
                 f"the column {shown(options.node_columns[0])} needs a node table; send `nodes` too"
             )
-        edges = _read_edge_table(edge_file, None, reading)
+        (sources, targets, features), positions = _read_edge_table(edge_file, None, reading)
         report.notes.append("There is no node table, so the nodes are those that the other files name.")
-        return Draft(list(edges.positions), edges.sources, edges.targets, report, lists_nodes=False)
+        return Draft(list(positions), sources, targets, report, lists_nodes=False, edge_features=features)
 
     nodes = read_node_table(node_file, reading)
     ids = f"column {shown(report.columns['id'])}" if "id" in report.columns else "rows from 0"
     index = NodeIndex(nodes.positions, f"{node_file.name} ({ids})", nodes.table)
-    edges = _read_edge_table(edge_file, index, reading)
+    edges = _read_edge_table(edge_file, index, reading).listed
     _check_outer_rows(nodes, edges, options)
-    return nodes.with_edges(edges.sources, edges.targets, report)
+    return nodes.with_edges(edges, report)
 
 
 def read_node_table(source: InputFile, reading: Reading) -> Nodes:
@@ -61,7 +61,8 @@ def _read_edge_table(source: InputFile, nodes: NodeIndex | None, reading: Readin
     options = reading.options
     node_ids: Collection[str] = nodes.positions if nodes else ()
     keys = [_keys(options.source_column, names.SOURCE), _keys(options.target_column, names.TARGET)]
-    vocabulary = Vocabulary(keys, {"weight"}, node_ids)
+    named = {simplified(name) for name in options.edge_features_among() if not name.isdecimal()}
+    vocabulary = Vocabulary(keys, {"weight", *named} - {""}, node_ids)
     table = _open(source, vocabulary, reading)
     reading.shown.append(lambda: table.excerpt("edges"))
     if not table.has_header:
@@ -87,7 +88,7 @@ def _keys(option: str | None, usual: Sequence[str]) -> Sequence[str]:
     return usual if option is None or option.isdecimal() else [simplified(option), *usual]
 
 
-def _check_outer_rows(nodes: Nodes, edges: Edges, options: ImportOptions) -> None:
+def _check_outer_rows(nodes: Nodes, edges: ListedEdges, options: ImportOptions) -> None:
     """An unknown header or a row of totals would pass for a node. What gives it away is having no edge."""
 
     def is_isolated(position: int) -> bool:

@@ -11,7 +11,7 @@ from gatcore.datasets.options import NO_COLUMN, separated
 from gatcore.datasets.preview import SHOWN_ROWS, Column, Excerpt, Holds, Role
 from gatcore.datasets.readers.input_file import InputFile
 from gatcore.datasets.readers.tables.names import simplified
-from gatcore.datasets.report import listed, shown
+from gatcore.datasets.report import listed, shown, suggestion
 from gatcore.errors import DatasetError
 
 # Batches this small stay in the cache and never wake the garbage collector, which halves the time.
@@ -99,7 +99,7 @@ class Table:
     def find(self, name: str, option: str) -> int:
         """The column that an option names."""
         if not (matches := self.matching(name)):
-            have = f"the columns are {listed(self.columns)}"
+            have = f"the columns are {listed(self.columns)}{suggestion(name, self.columns)}"
             numbered = f"the table has no header, so number them from 1 to {len(self.columns)}"
             raise self.source.fault(
                 f"{option} is {shown(name)}, which is no column; {have if self.has_header else numbered}",
