@@ -8,17 +8,41 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gatcore.datasets.readers.arrays.edge_features import MATRIX_VALUES, values_at
 from gatcore.datasets.splits import part_of_array
 from gatlab.errors import UsageError
 
 
-def write_archive(path: Path, edge_index: Any, features: Any, others: Mapping[str, Any]) -> None:
-    """Writes PyTorch Geometric's layout. `others` are its remaining arrays by name, None where absent."""
-    arrays: dict[str, Any] = {} if edge_index is None else _edges(_from_tensor(edge_index))
+def write_archive(
+    path: Path,
+    edge_index: Any,
+    features: Any,
+    others: Mapping[str, Any],
+    of_edges: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes PyTorch Geometric's layout. `others` are its remaining arrays by name, None where absent.
+
+    The arrays `of_edges` follow the form of `edge_index`: they are matrices if it is one.
+    """
+    edges = _from_tensor(edge_index)
+    arrays: dict[str, Any] = {} if edges is None else _edges(edges)
+    for name, values in (of_edges or {}).items():
+        arrays[name] = _per_edge(_from_tensor(values), edges)
     if features is not None:
         arrays |= _features(_from_tensor(features))
     arrays |= {name: _dense(name, _from_tensor(value)) for name, value in others.items() if value is not None}
     np.savez(path, allow_pickle=False, **arrays)
+
+
+def write_edges(path: Path, edges: Any, with_values: bool) -> None:
+    """The values of a matrix that are not asked for are sent empty, so that the report mentions them."""
+    edges = _from_tensor(edges)
+    is_matrix = sparse.issparse(edges)
+    if is_matrix and with_values:
+        write_archive(path, edges, None, {}, {MATRIX_VALUES: edges})
+    else:
+        has_values = is_matrix and (edges.tocoo().data != 1).any()
+        write_archive(path, edges, None, {MATRIX_VALUES: [] if has_values else None})
 
 
 def write_pyg(path: Path, data: Any, named: Container[str]) -> None:
@@ -26,7 +50,9 @@ def write_pyg(path: Path, data: Any, named: Container[str]) -> None:
     others = {"num_nodes": data.num_nodes}
     for name in sorted(set(data.keys()) - {"edge_index", "x", "num_nodes"}):
         is_used = name == "y" or name in named or part_of_array(name) is not None
-        others |= {name: data[name]} if is_used else {f"data.{name}": []}
+        # The report's name for it must work as an option too.
+        listed = f"data.{name}"
+        others |= {name: data[name]} if is_used else {listed: data[name] if listed in named else []}
     write_archive(path, data.edge_index, data.x, others)
 
 
@@ -43,6 +69,18 @@ def _edges(edges: Any) -> dict[str, Any]:
             "transpose a list of pairs, and give an adjacency matrix as a sparse one"
         )
     return {"edge_index": edges if edges.size else edges.astype(np.int64)}
+
+
+def _per_edge(values: Any, edges: Any) -> NDArray[Any]:
+    if not sparse.issparse(edges):
+        return _dense("edge_features", values.toarray() if sparse.issparse(values) else values)
+    matrix = values if sparse.issparse(values) else _dense("edge_features", values)
+    if matrix.shape != edges.shape:
+        raise UsageError(
+            f"an adjacency matrix gives its edges no order, so edge_features must have its shape, "
+            f"{edges.shape}, and not {matrix.shape}"
+        )
+    return values_at(matrix, *edges.nonzero())
 
 
 def _features(features: Any) -> dict[str, Any]:

@@ -272,7 +272,8 @@ class Client:
             features: The nodes' features, as a wide or long table or as a matrix.
             **options: The other fields of `POST /datasets`: `directed`, `id_column`, `label_column`,
                 `split_column`, `feature_columns`, `source_column`, `target_column`, `unlabelled`,
-                `unknown_edges` and `number_lists`. For a graph object, `directed` follows the object.
+                `edge_feature_columns`, `unknown_edges` and `number_lists`. For a graph object, `directed`
+                follows the object.
 
         Returns:
             The dataset's counts, and the `report` that says how the files were read.
@@ -314,6 +315,7 @@ class Client:
         node_ids: Any = None,
         num_nodes: int | None = None,
         directed: bool = False,
+        edge_features: Any = None,
     ) -> Record:
         """Uploads a graph from lists, NumPy arrays, tensors or sparse matrices.
 
@@ -331,6 +333,8 @@ class Client:
             node_ids: Your own name for each node. By default, nodes are numbered from 0.
             num_nodes: The number of nodes, for when the other arguments do not show it.
             directed: Whether an edge lets only its target attend to its source, not the reverse.
+            edge_features: A number or a row for each edge of `edge_index`. If that is an adjacency matrix,
+                this is a matrix of the same shape, such as that very one.
 
         Returns:
             The dataset's counts, and the `report` of its import.
@@ -339,10 +343,13 @@ class Client:
 
         masks = dict(zip(_MASKS, (train_mask, val_mask, test_mask), strict=True))
         others = {"y": labels, "node_ids": node_ids, "num_nodes": num_nodes, **masks}
+        of_edges = {} if edge_features is None else {"edge_attr": edge_features}
         with tempfile.TemporaryDirectory() as folder:
             archive = Path(folder, "arrays.npz")
-            write_archive(archive, edge_index, features, others)
-            return self.upload_dataset(name, archive, directed=directed)
+            write_archive(archive, edge_index, features, others, of_edges)
+            return self.upload_dataset(
+                name, archive, directed=directed, edge_feature_columns=list(of_edges) or None
+            )
 
     def upload_pyg(self, name: str, data: Any, *, directed: bool | None = None, **options: Any) -> Record:
         """Uploads one PyTorch Geometric graph, with its features, labels and split.
@@ -354,7 +361,8 @@ class Client:
             name: The name by which specs will refer to the dataset.
             data: A `torch_geometric.data.Data` object, such as `dataset[0]`.
             directed: By default, the graph is directed if some edge lacks its reverse.
-            **options: As in `upload_dataset`. For example, `label_column` names another attribute than `y`.
+            **options: As in `upload_dataset`. For example, `label_column` names another attribute than `y`,
+                and `edge_feature_columns="edge_attr"` imports the edges' features.
 
         Returns:
             The dataset's counts, and the `report` of its import.

@@ -24,7 +24,7 @@ def write_files(inputs: Mapping[str, Any], options: dict[str, Any], folder: Path
             files[role] = Path(value)
         elif hasattr(value, "is_multigraph"):
             options.setdefault("directed", value.is_directed())
-            files[role] = _write_networkx(value, folder / "networkx.json")
+            files[role] = _write_networkx(value, _has_edge_features(options), folder / "networkx.json")
         elif hasattr(value, "to_csv"):
             files[role] = _write_frame(value, folder / f"{role}.csv")
         else:
@@ -32,15 +32,21 @@ def write_files(inputs: Mapping[str, Any], options: dict[str, Any], folder: Path
     return files
 
 
-def _write_networkx(graph: Any, path: Path) -> Path:
-    """As node-link JSON. Edge attributes are not imported, so only their names are sent, for the report."""
+def _has_edge_features(options: Mapping[str, Any]) -> bool:
+    return ImportOptions(edge_feature_columns=options.get("edge_feature_columns")).has_edge_features
+
+
+def _write_networkx(graph: Any, with_edge_values: bool, path: Path) -> Path:
+    """As node-link JSON. Of edge attributes that are not asked for, the report needs only the names."""
     nodes = [
         {"id attribute" if name == "id" else str(name): value for name, value in attributes.items()}
         | {"id": str(node)}
         for node, attributes in graph.nodes(data=True)
     ]
-    edges: list[dict[str, str | None]] = [
-        {"source": str(source), "target": str(target)} for source, target in graph.edges()
+    edges: list[dict[str, Any]] = [
+        {str(name): value for name, value in attributes.items() if with_edge_values}
+        | {"source": str(source), "target": str(target)}
+        for source, target, attributes in graph.edges(data=True)
     ]
     unread = {str(name): None for *_, attributes in graph.edges(data=True) for name in attributes}
     edges[:1] = [unread | edge for edge in edges[:1]]
@@ -69,17 +75,18 @@ def _write_frame(frame: Any, path: Path) -> Path:
 
 
 def _write_arrays(role: str, value: Any, options: dict[str, Any], path: Path) -> Path:
-    from gatlab.archives import write_archive, write_pyg
+    from gatlab.archives import write_archive, write_edges, write_pyg
 
     if role == "features":
         write_archive(path, None, value, {})
     elif role != "nodes" and hasattr(value, "__array__") and not hasattr(value, "detach"):
         write_archive(path, None, None, {"matrix": value})
     elif role != "nodes" and hasattr(value, "shape"):
-        write_archive(path, value, None, {})
+        write_edges(path, value, _has_edge_features(options))
     elif hasattr(value, "is_directed") and getattr(value, "edge_index", None) is not None:
         options.setdefault("directed", value.is_directed())
-        write_pyg(path, value, separated(ImportOptions(**options).node_columns, value.keys()))
+        chosen, known = ImportOptions(**options), value.keys()
+        write_pyg(path, value, [*separated(chosen.node_columns, known), *chosen.edge_features_among(known)])
     else:
         raise UsageError(
             f"this {type(value).__name__} is not a path, a data frame, a matrix or one graph. "

@@ -39,6 +39,10 @@ FeatureColumns = Annotated[
 ]
 SourceColumn = Annotated[str | None, _column("--source-column", "the edges' sources")]
 TargetColumn = Annotated[str | None, _column("--target-column", "the edges' targets")]
+EdgeFeatureColumns = Annotated[
+    list[str] | None,
+    typer.Option("--edge-feature-columns", metavar="A,B", help="The edges' features or weights to import."),
+]
 Unlabelled = Annotated[
     list[str] | None, typer.Option("--unlabelled", metavar="A,B", help="The labels that mean no label.")
 ]
@@ -76,6 +80,7 @@ def add(
     feature_columns: FeatureColumns = None,
     source_column: SourceColumn = None,
     target_column: TargetColumn = None,
+    edge_feature_columns: EdgeFeatureColumns = None,
     unlabelled: Unlabelled = None,
     unknown_edges: UnknownEdges = None,
     number_lists: NumberLists = None,
@@ -138,6 +143,7 @@ def print_dataset(dataset: dict[str, Any]) -> None:
         {
             "name": dataset.get("name"),
             **{count: f"{dataset[count]:,}" for count in _COUNTS},
+            "edge features": dataset.get("edge_features") or None,
             "directed": "yes" if dataset["directed"] else "no",
             "splits": dataset["splits"] or "drawn for each trial",
             "class sizes": _some([f"{name}: {size:,}" for name, size in report["class_sizes"].items()]),
@@ -146,6 +152,7 @@ def print_dataset(dataset: dict[str, Any]) -> None:
             "unknown edges dropped": report.get("unknown_edges_dropped") or None,
             "columns": _some([f"{role}: {column}" for role, column in report["columns"].items()]),
             "feature columns": _some(report["feature_columns"]),
+            "edge feature columns": _some(report.get("edge_feature_columns", [])),
             "ignored columns": _some([column or "(no name)" for column in report["ignored_columns"]]),
             "digest": dataset["digest"],
         }

@@ -38,6 +38,7 @@ def diagnose(
     feature_columns: dataset.FeatureColumns = None,
     source_column: dataset.SourceColumn = None,
     target_column: dataset.TargetColumn = None,
+    edge_feature_columns: dataset.EdgeFeatureColumns = None,
     unlabelled: dataset.Unlabelled = None,
     unknown_edges: dataset.UnknownEdges = None,
     number_lists: dataset.NumberLists = None,

@@ -7,6 +7,8 @@ from scipy import sparse
 from torch_geometric.data import Data
 
 import gatlab
+from gatcore.datasets import read, storage
+from gatlab.uploads import write_files
 
 EDGES = np.array([[0, 1, 2], [1, 2, 3]])
 FEATURES = np.array([[1, 0], [0, 2], [0, 0], [3, 0], [0, 4]], dtype=np.float32)
@@ -113,6 +115,28 @@ def test_networkx_graphs_and_data_frames_give_the_dataset_of_their_arrays(lab):
     arrays = lab.upload_arrays("as arrays", EDGES, features=wide, labels=LABELS, directed=True)
     assert [preview["digest"] for preview in previews] == [arrays["digest"]] * 4
     assert previews[0]["report"]["ignored_columns"] == ["weight"]
+
+
+def test_edge_features_in_memory_give_one_dataset(lab, tmp_path):
+    weights = np.array([0.5, 2, 3])
+    graph = networkx.DiGraph()
+    graph.add_weighted_edges_from(zip(*EDGES, weights, strict=True))
+    matrix = sparse.coo_array((weights, EDGES), shape=(4, 4))
+    data = Data(None, torch.tensor(EDGES), torch.tensor(weights), num_nodes=4)
+    frame = pandas.DataFrame({"source": EDGES[0], "target": EDGES[1], "weight": weights})
+
+    def digest(value, column):
+        options = {"edge_feature_columns": column, "directed": True}
+        with pytest.warns(UserWarning, match="no labels"):
+            return storage.digest_of(read(**write_files({"file": value}, options, tmp_path), **options))
+
+    stored = lab.upload_arrays("weighted", EDGES, edge_features=weights, directed=True)
+    assert (stored["edge_features"], stored["report"]["edge_feature_columns"]) == (1, ["edge_attr"])
+    named = [(it, "weight") for it in (graph, frame, matrix, matrix.toarray())]
+    named += [(data, "edge_attr"), (data, "data.edge_attr")]
+    assert [digest(*it) for it in named] == [stored["digest"]] * len(named)
+    with pytest.raises(gatlab.UsageError, match="gives its edges no order"):
+        lab.upload_arrays("refused", matrix, edge_features=weights)
 
 
 def test_a_graph_in_memory_can_be_diagnosed_and_its_warnings_are_logged(lab, caplog):

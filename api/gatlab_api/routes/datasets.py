@@ -57,6 +57,9 @@ class PreviewForm(BaseModel):
     feature_columns: list[str] | None = Field(None, description="Separated by commas, or repeated.")
     source_column: str | None = None
     target_column: str | None = None
+    edge_feature_columns: list[str] | None = Field(
+        None, description="The columns, attributes or arrays to import as edge features. By default, none."
+    )
     unlabelled: list[str] | None = Field(None, description="The labels that mean that a node has none.")
     unknown_edges: UnknownEdges = Field("refuse", description="What to do with edges to unknown nodes.")
     number_lists: NumberLists | None = Field(None, description="What a cell such as `12,7` holds.")
@@ -98,6 +101,7 @@ class Content(BaseModel):
     nodes: int
     edges: int = Field(description="Distinct edges that are not loops. An undirected one counts once.")
     features: int
+    edge_features: int = Field(description="How many numbers each edge has.")
     classes: int
     directed: bool
     splits: int = Field(description="How many came with the data. With none, each trial draws its own.")

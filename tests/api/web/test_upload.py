@@ -44,7 +44,7 @@ def stored(page, service, name):
 def test_roles_are_shown_and_corrected_before_anything_is_stored(page, service, choose):
     before = service.get("/datasets")["rows"]
     choose("nodes", NODES)
-    choose("edges", EDGES)
+    choose("edges", "Src,Dst,km,kind\na,b,1,x\nb,c,2,y\n")
     expect(count(page, "Classes")).to_have_text("0")
     expect(page.locator("#preview .notice")).to_contain_text("'Club'")
     expect(page.get_by_role("cell", name="9.5")).to_be_visible()
@@ -53,13 +53,16 @@ def test_roles_are_shown_and_corrected_before_anything_is_stored(page, service, 
     expect(count(page, "Classes")).to_have_text("2")
     role(page, "height").select_option("ignored")
     expect(count(page, "Features")).to_have_text("1")
+    role(page, "km").select_option("edge_feature")
+    expect(count(page, "Edge features")).to_have_text("1")
     role(page, "Dst").select_option("source")
     expect(role(page, "Src")).to_have_value("target")
     assert service.get("/datasets")["rows"] == before
 
     report = stored(page, service, "corrected")["report"]
     assert report["columns"] == {"id": "Id", "label": "Club", "source": "Dst", "target": "Src"}
-    assert report["feature_columns"] == ["age, years"]
+    assert (report["feature_columns"], report["edge_feature_columns"]) == (["age, years"], ["km"])
+    expect(page.locator("main")).to_contain_text("Edge feature columns: km")
 
 
 def test_a_refused_table_is_shown_so_that_it_can_be_mended(page, choose):

@@ -14,12 +14,13 @@ def dataset(service):
 def test_add_list_show_and_remove(dataset, tmp_path):
     nodes, edges = tmp_path / "people.csv", tmp_path / "ties.csv"
     nodes.write_text("id,team,age,height\na,[red],1,2\nb,[red],3,4\nc,blue,5,6\n")
-    edges.write_text("source,target\na,b\na,b\n")
+    edges.write_text("source,target,km\na,b,1\na,b,1\n")
     options = ["--label-column", "team", "--feature-columns", "height", "--directed"]
+    options += ["--edge-feature-columns", "km"]
     added = dataset("add", "office", "--nodes", nodes, "--edges", edges, *options)
     lines = {" ".join(line.split()) for line in added.stdout.splitlines()}
     expected = {"class sizes [red]: 2, blue: 1", "duplicates merged 1", "ignored columns age", "directed yes"}
-    assert expected <= lines, added.output
+    assert expected | {"edge features 1", "edge feature columns km"} <= lines, added.output
 
     assert dataset("show", "office").stdout == added.stdout
     assert json.loads(dataset("show", "office", "--json").stdout)["features"] == 1

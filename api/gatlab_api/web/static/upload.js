@@ -8,9 +8,10 @@ const SHOWN_COLUMNS = 30;
 const NODE_ROLES = ["id", "label", "split", "feature", "ignored"];
 const CHOICES = {
   nodes: NODE_ROLES,
-  edges: ["source", "target", "ignored"],
+  edges: ["source", "target", "edge_feature", "ignored"],
+  edge_attributes: ["edge_feature", "ignored"],
   features: ["feature", "ignored"],
-  arrays: [...NODE_ROLES, "edges", "source", "target"],
+  arrays: [...NODE_ROLES, "edges", "source", "target", "edge_feature"],
 };
 const COUNTS = { nodes: "Nodes", edges: "Edges", features: "Features", classes: "Classes", splits: "Given splits" };
 const TALLIES = { unlabelled_nodes: "Unlabelled nodes", isolated_nodes: "Isolated nodes", unknown_edges_dropped: "Edges dropped" };
@@ -77,14 +78,19 @@ function assign(file, column, role) {
   column.role = role;
   if (file.holds === "edges") {
     // Giving a source the role of the target swaps the two. Both are named, so that neither is guessed anew.
-    if (holder) holder.role = before;
+    if (holder && ![role, before].includes("edge_feature")) holder.role = before;
+    else if (holder && field(role)) holder.role = "ignored";
     for (const end of file.columns.filter((it) => field(it.role))) field(end.role).value = end.name;
   }
   if (role === "feature" || (before === "feature" && (role === "ignored" || fields.feature_columns.value))) {
-    const features = shownFiles.flatMap(({ columns }) => columns).filter((it) => it.role === "feature");
-    const quoted = features.map(({ name }) => (/[",]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name));
-    fields.feature_columns.value = quoted.join(",") || "none";
+    fields.feature_columns.value = namesWithRole("feature") || "none";
   }
+  if ([role, before].includes("edge_feature")) fields.edge_feature_columns.value = namesWithRole("edge_feature");
+}
+
+function namesWithRole(role) {
+  const columns = shownFiles.flatMap((file) => file.columns).filter((it) => it.role === role);
+  return columns.map(({ name }) => (/[",]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name)).join(",");
 }
 
 function excerpt(file) {
@@ -109,6 +115,7 @@ function summary({ report, ...counts }) {
   const fact = (label, value) => element("div", {}, element("dt", {}, label), element("dd", {}, value.toLocaleString("en")));
   const facts = [
     ...Object.entries(COUNTS).map(([name, label]) => fact(label, counts[name])),
+    ...(counts.edge_features ? [fact("Edge features", counts.edge_features)] : []),
     ...Object.entries(TALLIES).filter(([name]) => report[name]).map(([name, label]) => fact(label, report[name])),
   ];
   const classes = Object.entries(report.class_sizes).map(([name, size]) => `${name}: ${size.toLocaleString("en")}`);
