@@ -37,7 +37,7 @@ def _scores(z_i: Tensor, z_j: Tensor) -> Iterator[tuple[str, Tensor | None]]:
     yield "mlp_gat", 2 * (1 - LEAKY_SLOPE) * torch.minimum(z_i.abs(), z_j.abs()).copysign(z_i * z_j)
 
 
-def _histogram(relative: Tensor) -> Tensor:
+def histogram(relative: Tensor) -> Tensor:
     top = (HISTOGRAM_BINS - 0.5) * HISTOGRAM_WIDTH
     return relative.clamp(max=top).histc(HISTOGRAM_BINS, -HISTOGRAM_WIDTH / 2, top)
 
@@ -75,7 +75,7 @@ def geometric_trial(labels: Tensor, z: Tensor, joined: Tensor) -> Results:
             "squares": (groups @ gamma.square() / counts).tolist(),
             "entropy": -(segment(gamma * gamma.log(), ptr) / sizes.log()).mean().item(),
             "uniform_share": (uniform / (len(gamma) - len(z))).item(),
-            "histogram": [_histogram(relative[:binned][kind]).tolist() for kind in (intra, inter)],
+            "histogram": [histogram(relative[:binned][kind]).tolist() for kind in (intra, inter)],
         }
         if head == "mlp_gat":
             results[head]["called_intra"] = (groups @ (score > 0).float() / counts).tolist()
@@ -111,7 +111,7 @@ def dense_trial(labels: Tensor, z: Tensor, joined: Tensor) -> Results:
             "squares": (group_sums(gamma.square()) / counts).tolist(),
             "entropy": -((gamma * gamma.clamp(min=1e-30).log()).sum(1) / sizes[:, 0].log()).mean().item(),
             "uniform_share": (uniform / (counts.sum() - n)).item(),
-            "histogram": [_histogram(relative[binned][kind]).tolist() for kind in (intra, inter)],
+            "histogram": [histogram(relative[binned][kind]).tolist() for kind in (intra, inter)],
         }
         if head == "mlp_gat":
             results[head]["called_intra"] = (group_sums((score > 0) * attended) / counts).tolist()

@@ -32,4 +32,4 @@ def sample_of(data):
 
 def draw_of(spec, index=0):
     """What the fixed-weight models see."""
-    return Draw.of(trial_of(spec, index))
+    return Draw.of(trial_of(spec, index), "classes")

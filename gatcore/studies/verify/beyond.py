@@ -12,7 +12,8 @@ CLAIMS = [
         "several-classes",
         "Several classes",
         "exact",
-        "With k classes of any sizes, the features alone give accuracy ∫ φ(t) Φ(t + κ√(k/(k − 1)))^(k − 1) dt.",
+        "With k classes of any sizes, the features alone give accuracy "
+        "∫ φ(t) Φ(t + κ√(k/(k − 1)))^(k − 1) dt.",
         claim_spec(
             ["linear"],
             200,
@@ -66,8 +67,8 @@ CLAIMS = [
         "clean-edge-attention",
         "Clean edge features",
         "asymptotic",
-        "When the edges' features tell every edge's kind, edge_gat's γ tends to 2/(n max(p, q)) on the commoner "
-        "kind, and to 0 on the other, however weak the nodes' features are.",
+        "When the edges' features tell every edge's kind, edge_gat's γ tends to 2/(n max(p, q)) on the "
+        "commoner kind, and to 0 on the other, however weak the nodes' features are.",
         claim_spec(["edge_gat"], 6, {"n": _SIZES}, p=0.5, q=0.4, kappa=0.01, edge_kappa="20*log(n)"),
         [
             in_predicted_units("edge_gat", "gamma_intra_mean", rules.approaches(0.01)),
@@ -104,8 +105,8 @@ CLAIMS = [
         "corrected-convolution",
         "Corrected convolution",
         "asymptotic",
-        "With the mean subtracted after each layer, depth makes gcn perfect wherever the graph alone determines "
-        "the labels.",
+        "With the mean subtracted after each layer, depth makes gcn perfect wherever the graph alone "
+        "determines the labels.",
         claim_spec(
             [{"type": "gcn", "layers": 20, "corrected": True}], 10, {"n": _SIZES[:2]}, p=0.3, q=0.1, kappa=0.5
         ),

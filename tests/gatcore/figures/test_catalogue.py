@@ -19,6 +19,8 @@ SHAPES = {
     "words and formulas": {"sweep": {"data.labels": ["balanced", "bernoulli"], "data.p": ["9/n", 0.5]}},
     "three axes": {"sweep": {"models.mlp_gat.R": [0, 1, 100], "data.q": [0, 0.9], "data.n": [20, 30]}},
     "no edges": {"data": CSBM | {"p": 0, "q": 0}},
+    "layers": {"sweep": {"models.mlp_gat.layers": [1, 4]}},
+    "a sample of one": {"sweep": {"data.q": {"start": 0, "stop": 1}}, "sample": 1, "trials": 1},
     "nothing succeeds": {
         "kind": "threshold",
         "data": {"p": 0.5},
