@@ -37,7 +37,11 @@ def check_vectors(backend: Callable[[], Backend], device: str) -> str | None:
 
 
 def check_cuda(backend: Callable[[str], Backend], device: str) -> str | None:
-    return _check(backend(device), [_stored(_CUDA_NODES), _hashed(_CUDA_NODES), *_richer(_CUDA_NODES, 3, 2)])
+    # Each form of head compiles a kernel, so the richer worlds take only the scores that are new in them.
+    uneven, _, listed = _richer(_CUDA_NODES, classes=3, columns=5)
+    plain = [0, 1, 2, 5, 7, 8, 9]
+    cases = (_stored(_CUDA_NODES), plain), (_hashed(_CUDA_NODES), plain), (uneven, [1, 4]), (listed, [2, 4])
+    return _check(backend(device), [replace(it, heads=[it.heads[k] for k in kept]) for it, kept in cases])
 
 
 def _check(backend: Backend, problems: list[AttentionInput]) -> str | None:

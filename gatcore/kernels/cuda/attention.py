@@ -1,64 +1,85 @@
 """The fixed-weight kernel. One program takes one head and ROWS targets, and writes only its own results.
 
-A first pass finds each row's softmax and output. A second draws the neighbours again for the summaries
-that need γ itself, and a third for the histogram, where a block has part in it. Sums run in float32 for
-a short stretch of columns and in float64 from there on. Softmax scores come multiplied by log₂ e, since
-the GPU's exponential has base 2.
+A first pass finds each row's softmax and output. Two more draw the neighbours again for what needs γ itself:
+the summaries and, where a block has part in it, the histogram. Sums run in float32 for a short stretch of
+columns and in float64 from there on. Softmax scores come multiplied by log₂ e.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 import triton.language as tl
 
 from gatcore.kernels import totals as at
-from gatcore.kernels.cuda.jit import inlined, kernel, leaky_relu
-from gatcore.kernels.cuda.neighbours import COLUMNS, ROWS, TargetBlock, open_rows, open_sweep, pointer, tile
+from gatcore.kernels.cuda.jit import inlined, kernel
+from gatcore.kernels.cuda.neighbours import (
+    COLUMNS,
+    ROWS,
+    STORED,
+    TargetBlock,
+    Tile,
+    open_rows,
+    open_sweep,
+    open_tile,
+    pointer,
+)
+from gatcore.kernels.cuda.strips import Strips, add_by_class, open_strips
+from gatcore.kernels.cuda.tile_scores import Scorer, open_score, score_loops, score_tile
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 
-UNLABELLED = tl.constexpr(2)
-"""The class of a node without a label."""
+NOTES = tl.constexpr(3)
+"""What the first pass leaves the second, for each hashed row and class: edges, summed weights, their peak."""
 
 _STRETCH = tl.constexpr(64 * COLUMNS.value)
 
-# A row keeps its sums in cells, ordered as in `totals`: the loop, the four pairs of classes, the rest.
-_CELLS = tl.constexpr(8)
-_OTHER_CELL = tl.constexpr(5)
-
 _LOOPS = tl.constexpr(at.LOOPS)
-_RELATIVE = tl.constexpr(at.RELATIVE)
 _ENTROPY = tl.constexpr(at.ENTROPY)
 _CONNECTED = tl.constexpr(at.CONNECTED)
 _EDGES = tl.constexpr(at.EDGES)
 _UNIFORM = tl.constexpr(at.UNIFORM)
 _CALLED = tl.constexpr(at.CALLED)
 _HISTOGRAM = tl.constexpr(at.HISTOGRAM)
-_TOTALS = tl.constexpr(at.TOTALS)
 _UNIFORM_LOW = tl.constexpr(at.UNIFORM_LOW)
 _UNIFORM_HIGH = tl.constexpr(at.UNIFORM_HIGH)
 _BINS = tl.constexpr(HISTOGRAM_BINS)
 _BINS_PER_UNIT = tl.constexpr(1 / HISTOGRAM_WIDTH)
 _NO_SCORE = tl.constexpr(-math.inf)
+_NO_PEAK = tl.constexpr(float(np.finfo(np.float32).min))
+"""Finite, so that a row without a score so far never subtracts one infinity from another."""
 
 
 class HeadTask(NamedTuple):
-    """One head on some targets of one graph, as the kernel reads it. Arrays are given by their address."""
+    """One head on some targets of one graph, as the kernel reads it. Inputs are given by their address."""
 
+    outputs: int
+    strips: int
+    """Both are offsets into the launch's results."""
     target_count: int
     targets: int
+    labels: int
+    channel_count: int
+    """The columns of the values. In the kernel, a column is a place in a row of the graph."""
+    values: int
+    listed_classes: int
+    """0 if no summary is wanted."""
+    slots: int
     sampled: int
     """Whether each target is in the histogram's sample."""
-    labels: int
-    classes: int
-    z: int
-    u: int
-    v: int
-    r: int
+    notes: int
     edge_sign: int
+    self_loops: int
+    score_u: int
+    score_v: int
+    score_r: int
+    score_width: int
+    score_node_step: int
+    score_entry_step: int
+    graph_sweeps: int
     graph_starts: int
     graph_entries: int
-    intra_cutoff: int
-    inter_cutoff: int
+    graph_bounds: int
+    graph_theta: int
 
 
 _FIELDS = tl.constexpr(len(HeadTask._fields))
@@ -67,87 +88,78 @@ _FIELD = tl.constexpr(HeadTask(*range(len(HeadTask._fields))))
 
 
 class _Head(NamedTuple):
-    u: tl.tensor
-    """Points to each target's vector."""
-    v: tl.tensor
-    r: tl.tensor
-    z: tl.tensor
-    edge_sign: tl.tensor
+    scorer: Scorer
+    has_loop: tl.tensor
+    own_score: tl.tensor
+    notes: tl.tensor
+    """Points to each row's NOTES on the first class."""
+    summarised: tl.tensor
+
+
+class _Values(NamedTuple):
+    channels: tl.tensor
+    """Points to the first node's value in each of the program's channels."""
+    wanted: tl.tensor
+    """False for the padding after the last channel."""
+    step: tl.tensor
 
 
 class _Weights(NamedTuple):
     """What the first pass finds. γ is a weight over `total`, and a softmax's weights are 2^(Ψ − peak)."""
 
-    own_score: tl.tensor
     peak: tl.tensor
     total: tl.tensor
+    sizes: tl.tensor
+    """|N_i|."""
     to_relative: tl.tensor
     """Turns a weight into γ·|N_i|."""
-    counts: tl.tensor
-    masses: tl.tensor
-    """The summed weights. Like `counts`, it has a column for each cell."""
 
 
-@kernel("summarise")
+@kernel()
 def attend_blocks(
     tasks: tl.tensor,
-    blocks: tl.tensor,
-    summarise: tl.tensor,
-    outputs: tl.tensor,
-    totals: tl.tensor,
-    STORED: tl.constexpr,
-    ADDITIVE: tl.constexpr,
+    programs: tl.tensor,
+    results: tl.tensor,
+    GRAPH: tl.constexpr,
+    SCORE: tl.constexpr,
     WIDTH: tl.constexpr,
     SOFTMAX: tl.constexpr,
+    CHANNELS: tl.constexpr,
 ) -> None:
-    """`blocks` holds each block's task and first target. A block fills one row of `outputs` and `totals`."""
-    block = tl.program_id(0)
-    task = tasks + _FIELDS * tl.load(blocks + 2 * block)
-    lanes = tl.arange(0, ROWS)[:, None]
-    places = tl.load(blocks + 2 * block + 1) + lanes
+    """`programs` holds each program's task, block of targets and first channel. `results` starts as zeros."""
+    program = programs + 3 * tl.program_id(0)
+    task = tasks + _FIELDS * tl.load(program)
+    block, first_channel = tl.load(program + 1), tl.load(program + 2)
+    places = block * ROWS + tl.arange(0, ROWS)[:, None]
     live = places < tl.load(task + _FIELD.value.target_count)
     nodes = tl.load(pointer(task + _FIELD.value.targets, tl.int32) + places, live, 0)
     labels = pointer(task + _FIELD.value.labels, tl.int32)
-    rows = open_rows(task + _FIELD.value.graph_starts, nodes, live, labels)
-    classes = tl.load(task + _FIELD.value.classes).to(tl.int32)
-    head = _Head(
-        pointer(task + _FIELD.value.u, tl.float32) + nodes.to(tl.int64) * WIDTH,
-        pointer(task + _FIELD.value.v, tl.float32),
-        pointer(task + _FIELD.value.r, tl.float32),
-        pointer(task + _FIELD.value.z, tl.float32),
-        tl.load(task + _FIELD.value.edge_sign).to(tl.float32),
-    )
+    rows = open_rows(task + _FIELD.value.graph_sweeps, nodes, live, labels, GRAPH)
+    scorer = open_score(task + _FIELD.value.score_u, rows, WIDTH)
+    has_loop = live & (tl.load(task + _FIELD.value.self_loops) != 0)
+    notes = pointer(task + _FIELD.value.notes, tl.float64) + places * rows.sweeps * NOTES
+    side = tl.load(task + _FIELD.value.listed_classes).to(tl.int32)
+    summarised = (side > 0) & (first_channel == 0)
+    head = _Head(scorer, has_loop, score_loops(scorer, rows, SCORE, WIDTH), notes, summarised)
+    channels = first_channel + tl.arange(0, CHANNELS)[None, :]
+    step = 1 if CHANNELS == 1 else tl.load(task + _FIELD.value.channel_count)
+    values = _Values(pointer(task + _FIELD.value.values, tl.float32) + channels, channels < step, step)
 
-    output, weights = _weigh(rows, classes, head, STORED, ADDITIVE, WIDTH, SOFTMAX)
-    tl.store(outputs + block * ROWS + lanes, output)
-    if summarise:
-        sums = totals + block * _TOTALS
-        sampled = tl.load(pointer(task + _FIELD.value.sampled, tl.int8) + places, live, 0)
-        binned = (sampled != 0) & (rows.classes < UNLABELLED)
+    output, weights = _weigh(rows, head, values, GRAPH, SCORE, WIDTH, SOFTMAX, CHANNELS)
+    outputs = results + tl.load(task + _FIELD.value.outputs)
+    tl.store(outputs + places * step + channels, output, live & values.wanted)
+
+    if summarised:
+        # Other threads may have written the notes.
+        tl.debug_barrier()
+        slots = pointer(task + _FIELD.value.slots, tl.int32)
+        strips = open_strips(results + tl.load(task + _FIELD.value.strips), block, side, slots)
+        sampled = tl.load(pointer(task + _FIELD.value.sampled, tl.int8) + places, live, 0) != 0
+        binned = sampled & (rows.classes >= 0)
         if tl.max(binned.to(tl.int32)) > 0:
-            _bin_edges(rows, classes, head, weights, binned, sums, STORED, ADDITIVE, WIDTH, SOFTMAX)
-        _summarise(rows, classes, head, weights, sums, STORED, ADDITIVE, WIDTH, SOFTMAX)
-
-
-@inlined
-def _scores(
-    head: _Head, sources: tl.tensor, present: tl.tensor, ADDITIVE: tl.constexpr, WIDTH: tl.constexpr
-) -> tl.tensor:
-    psi = tl.full((ROWS, sources.shape[1]), 0, tl.float32)
-    vectors = head.v + sources.to(tl.int64) * WIDTH
-    # Short vectors are unrolled, and u then stays in registers; long ones would not fit.
-    for k in tl.range(WIDTH, loop_unroll_factor=min(WIDTH, 4)):
-        u, v = tl.load(head.u + k), tl.load(vectors + k, present, 0)
-        psi = tl.fma(leaky_relu(u + v), tl.load(head.r + k), psi) if ADDITIVE else tl.fma(u, v, psi)
-    return psi
-
-
-@inlined
-def _cell_of(rows: TargetBlock, source_class: tl.tensor) -> tl.tensor:
-    """For each row, a mask of the cell that its edges from this class belong to."""
-    labelled = (rows.classes < UNLABELLED) & (source_class < UNLABELLED)
-    cells = tl.where(labelled, 1 + 2 * rows.classes + source_class, _OTHER_CELL)
-    return cells == tl.arange(0, _CELLS)[None, :]
+            _bin_edges(rows, head, weights, binned, strips, GRAPH, SCORE, WIDTH, SOFTMAX)
+        edge_sign = tl.load(task + _FIELD.value.edge_sign).to(tl.float32)
+        _summarise(rows, head, weights, edge_sign, strips, GRAPH, SCORE, WIDTH, SOFTMAX)
 
 
 @inlined
@@ -158,140 +170,185 @@ def _row_sums(terms: tl.tensor) -> tl.tensor:
 @inlined
 def _weigh(
     rows: TargetBlock,
-    classes: tl.tensor,
     head: _Head,
-    STORED: tl.constexpr,
-    ADDITIVE: tl.constexpr,
+    values: _Values,
+    GRAPH: tl.constexpr,
+    SCORE: tl.constexpr,
     WIDTH: tl.constexpr,
     SOFTMAX: tl.constexpr,
+    CHANNELS: tl.constexpr,
 ) -> tuple[tl.tensor, _Weights]:
-    """Each place in the tile runs an online softmax of its own, so that threads meet only once a stretch."""
-    own_score = _scores(head, rows.nodes, rows.live, ADDITIVE, WIDTH)
-    own_weight = tl.full((ROWS, 1), 1, tl.float64) if SOFTMAX else own_score.to(tl.float64)
-    loop_cell = tl.arange(0, _CELLS)[None, :] == 0
-    counts, masses = (loop_cell & rows.live).to(tl.float64), tl.where(loop_cell, own_weight, 0.0)
-    peak, output = own_score, own_weight * tl.load(head.z + rows.nodes)
-    zeros = tl.full((ROWS, COLUMNS), 0, tl.float32)
+    """With one channel, each place in the tile runs an online softmax of its own, so that threads meet only
+    once a stretch. With several, a row shares its peak, so that its messages can be added at every tile.
+    """
+    peak = tl.where(head.has_loop, head.own_score, _NO_PEAK)
+    total = tl.where(head.has_loop, 1.0 if SOFTMAX else head.own_score, 0.0).to(tl.float64)
+    output = total * tl.load(values.channels + rows.nodes.to(tl.int64) * values.step, values.wanted, 0)
+    zeros, none = tl.full((ROWS, COLUMNS), 0, tl.float32), tl.full((ROWS, 1), 0, tl.float64)
+    sizes = head.has_loop.to(tl.float64)
 
-    for source_class in range(classes):
-        sweep = open_sweep(rows, source_class, STORED)
+    for number in range(rows.sweeps):
+        sweep, count, mass = open_sweep(rows, number, GRAPH), none, none
         for stretch in range(sweep.begin, sweep.end, _STRETCH):
-            peaks, edges, weights, messages = zeros + peak, zeros, zeros, zeros
+            edges, weights, peaks = zeros, zeros, zeros + peak if CHANNELS == 1 else peak
+            messages = zeros if CHANNELS == 1 else tl.full((ROWS, CHANNELS), 0, tl.float32)
             for start in range(stretch, tl.minimum(stretch + _STRETCH, sweep.end), COLUMNS):
-                sources, present, joined = tile(rows, sweep, start, STORED)
-                psi = _scores(head, sources, present, ADDITIVE, WIDTH)
-                values = tl.load(head.z + sources, present, 0)
-                edges = tl.where(joined, edges + 1, edges)
+                tile = open_tile(rows, sweep, start, GRAPH)
+                psi = score_tile(head.scorer, rows, tile, SCORE, WIDTH)
+                edges = tl.where(tile.joined, edges + 1, edges)
                 if SOFTMAX:
-                    psi = tl.where(joined, psi, _NO_SCORE)
-                    higher = tl.maximum(peaks, psi)
+                    psi = tl.where(tile.joined, psi, _NO_SCORE)
+                    higher = tl.maximum(peaks, psi if CHANNELS == 1 else tl.max(psi, 1, keep_dims=True))
                     fade, weight = tl.exp2(peaks - higher), tl.exp2(psi - higher)
-                    weights, messages = tl.fma(weights, fade, weight), tl.fma(messages, fade, weight * values)
-                    peaks = higher
+                    peaks, weights = higher, tl.fma(weights, fade, weight)
                 else:
-                    weight = tl.where(joined, psi, 0.0)
-                    weights, messages = weights + weight, tl.fma(weight, values, messages)
+                    fade, weight = 1.0, tl.where(tile.joined, psi, 0.0)
+                    weights += weight
+                messages = tl.fma(messages, fade, _send(weight, tile, values, GRAPH, CHANNELS))
             if SOFTMAX:
                 top = tl.max(peaks, 1, keep_dims=True)
                 earlier, lately = tl.exp2(peak - top), tl.exp2(peaks - top)
-                masses, output, peak = masses * earlier, output * earlier, top
+                peak, total, mass, output = top, total * earlier, mass * earlier, output * earlier
                 weights, messages = weights * lately, messages * lately
-            cell = _cell_of(rows, source_class)
-            counts += tl.where(cell, _row_sums(edges), 0.0)
-            masses += tl.where(cell, _row_sums(weights), 0.0)
-            output += _row_sums(messages)
+            output += _row_sums(messages) if CHANNELS == 1 else messages.to(tl.float64)
+            count, mass = count + _row_sums(edges), mass + _row_sums(weights)
+        sizes, total = sizes + count, total + mass
+        if GRAPH != STORED:
+            notes, kept = head.notes + NOTES * number, rows.live & head.summarised
+            tl.store(notes, count, kept)
+            tl.store(notes + 1, mass, kept)
+            tl.store(notes + 2, peak.to(tl.float64), kept)
 
-    total = _row_sums(masses) if SOFTMAX else tl.full((ROWS, 1), 1, tl.float64)
-    to_relative = (_row_sums(counts) / total).to(tl.float32)
-    return output / total, _Weights(own_score, peak, total, to_relative, counts, masses)
+    total = tl.where(sizes > 0, total, 1.0) if SOFTMAX else none + 1
+    return output / total, _Weights(peak, total, sizes, (sizes / total).to(tl.float32))
+
+
+@inlined
+def _send(
+    weight: tl.tensor, tile: Tile, values: _Values, GRAPH: tl.constexpr, CHANNELS: tl.constexpr
+) -> tl.tensor:
+    """The weighted values: of each place if there is one channel, and otherwise of each row by channel."""
+    if CHANNELS == 1:
+        sent = weight * tl.load(values.channels + tile.sources, tile.present, 0)
+    else:
+        offsets, present = tl.trans(tile.sources).to(tl.int64) * values.step, tl.trans(tile.present)
+        if GRAPH == STORED:
+            # With the columns first, each thread holds all the terms of its sums.
+            rows = tl.load(values.channels + offsets[:, :, None], present[:, :, None] & values.wanted, 0)
+            sent = tl.sum(tl.trans(weight)[:, :, None] * rows, 0)
+        else:
+            shared = tl.load(values.channels + offsets, present & values.wanted, 0)
+            sent = tl.dot(weight, shared, input_precision="ieee")
+    return sent
 
 
 @inlined
 def _summarise(
     rows: TargetBlock,
-    classes: tl.tensor,
     head: _Head,
     weights: _Weights,
-    sums: tl.tensor,
-    STORED: tl.constexpr,
-    ADDITIVE: tl.constexpr,
+    edge_sign: tl.tensor,
+    strips: Strips,
+    GRAPH: tl.constexpr,
+    SCORE: tl.constexpr,
     WIDTH: tl.constexpr,
     SOFTMAX: tl.constexpr,
 ) -> None:
-    """Squares are taken about each cell's mean: float32 would lose a tiny spread of γ otherwise.
+    """With lag = Ψ − peak, a row's entropy in bits is log₂ total − Σ γ · lag.
 
-    With lag = Ψ − peak, a row's entropy in bits is log₂ total − Σ γ · lag.
+    Float32 squares would lose a tiny spread of γ. A hashed row takes them about each class's mean. A stored
+    row mixes its classes, so each of its tiles is added to the strips in float64.
     """
-    sizes = _row_sums(weights.counts)
-    means = weights.masses / tl.maximum(weights.counts, 1.0)
-    own_lag = weights.own_score - weights.peak
-    lag = (tl.exp2(own_lag) * own_lag).to(tl.float64)
-    squares = tl.full((ROWS, _CELLS), 0, tl.float64)
-    called, uniform = squares, tl.full((ROWS, 1), 0, tl.float64)
-    zeros = tl.full((ROWS, COLUMNS), 0, tl.float32)
+    sizes, to_gamma = weights.sizes, 1 / weights.total
+    own_lag = head.own_score - weights.peak
+    own_weight = tl.where(head.has_loop, tl.exp2(own_lag) if SOFTMAX else head.own_score, 0.0)
+    lag = tl.where(head.has_loop, own_weight * own_lag, 0.0).to(tl.float64)
+    zeros, none = tl.full((ROWS, COLUMNS), 0, tl.float32), tl.full((ROWS, 1), 0, tl.float64)
+    uniform, called, called_inter = none, none, none
 
-    for source_class in range(classes):
-        sweep = open_sweep(rows, source_class, STORED)
-        cell = _cell_of(rows, source_class)
-        mean = _row_sums(tl.where(cell, means, 0.0)).to(tl.float32)
+    for number in range(rows.sweeps):
+        sweep, scatter = open_sweep(rows, number, GRAPH), none
+        if GRAPH != STORED:
+            count, mean = _read_notes(rows, head, number, weights.peak, SOFTMAX)
+            centre = mean.to(tl.float32)
         for stretch in range(sweep.begin, sweep.end, _STRETCH):
-            gaps, lags, calls, near = zeros, zeros, zeros, zeros
+            gaps, lags, calls, inter_calls, near = zeros, zeros, zeros, zeros, zeros
             for start in range(stretch, tl.minimum(stretch + _STRETCH, sweep.end), COLUMNS):
-                sources, present, joined = tile(rows, sweep, start, STORED)
-                psi = _scores(head, sources, present, ADDITIVE, WIDTH)
+                tile = open_tile(rows, sweep, start, GRAPH)
+                psi = score_tile(head.scorer, rows, tile, SCORE, WIDTH)
                 weight = tl.exp2(psi - weights.peak) if SOFTMAX else psi
-                relative = weight * weights.to_relative
-                gaps = tl.where(joined, tl.fma(weight - mean, weight - mean, gaps), gaps)
+                relative, is_called = weight * weights.to_relative, tile.joined & (psi * edge_sign > 0)
                 if SOFTMAX:
-                    lags = tl.where(joined, tl.fma(weight, psi - weights.peak, lags), lags)
-                calls = tl.where(joined & (psi * head.edge_sign > 0), calls + 1, calls)
+                    lags = tl.where(tile.joined, tl.fma(weight, psi - weights.peak, lags), lags)
                 in_range = (relative >= _UNIFORM_LOW) & (relative <= _UNIFORM_HIGH)
-                near = tl.where(joined & in_range, near + 1, near)
-            squares += tl.where(cell, _row_sums(gaps), 0.0)
-            called += tl.where(cell, _row_sums(calls), 0.0)
-            lag += _row_sums(lags)
-            uniform += _row_sums(near)
+                near = tl.where(tile.joined & in_range, near + 1, near)
+                if GRAPH == STORED:
+                    is_called &= tile.classes >= 0
+                    inter_calls += (is_called & (rows.classes != tile.classes)).to(tl.float32)
+                    add_by_class(strips, rows, tile.classes, tile.joined, weight * to_gamma, 0.0, sizes)
+                else:
+                    gaps = tl.where(tile.joined, tl.fma(weight - centre, weight - centre, gaps), gaps)
+                calls = tl.where(is_called, calls + 1, calls)
+            lag, uniform, row_calls = lag + _row_sums(lags), uniform + _row_sums(near), _row_sums(calls)
+            called += row_calls
+            if GRAPH == STORED:
+                called_inter += _row_sums(inter_calls)
+            else:
+                called_inter += tl.where(rows.classes == number, 0.0, row_calls)
+                scatter += _row_sums(gaps)
+        if GRAPH != STORED:
+            add_by_class(strips, rows, number, count, mean * to_gamma, scatter * to_gamma * to_gamma, sizes)
 
-    cells = tl.arange(0, _CELLS)
-    gamma_sums = weights.counts * means / weights.total
-    gamma_squares = (gamma_sums * means + squares / weights.total) / weights.total
-    tl.store(sums + _LOOPS + 3 * cells, tl.sum(weights.counts, 0), cells < _OTHER_CELL)
-    tl.store(sums + _LOOPS + 3 * cells + 1, tl.sum(gamma_sums, 0), cells < _OTHER_CELL)
-    tl.store(sums + _LOOPS + 3 * cells + 2, tl.sum(gamma_squares, 0), cells < _OTHER_CELL)
-    tl.store(sums + _RELATIVE - 1 + cells, tl.sum(gamma_sums * sizes, 0), (cells > 0) & (cells < _OTHER_CELL))
+    own_gamma = own_weight * to_gamma
+    tl.store(strips.own + _LOOPS, tl.sum(head.has_loop.to(tl.float64)))
+    tl.store(strips.own + _LOOPS + 1, tl.sum(own_gamma))
+    tl.store(strips.own + _LOOPS + 2, tl.sum(own_gamma * own_gamma))
     if SOFTMAX:
-        entropy = (tl.log2(weights.total) - lag / weights.total) / tl.log2(tl.maximum(sizes, 2.0))
-        tl.store(sums + _ENTROPY, tl.sum(entropy))
-    tl.store(sums + _CONNECTED, tl.sum((sizes > 1).to(tl.float64)))
-    tl.store(sums + _EDGES, tl.sum(tl.maximum(sizes - 1, 0.0)))
-    tl.store(sums + _UNIFORM, tl.sum(uniform))
-    called_by_cell = tl.sum(called, 0)
-    tl.store(sums + _CALLED, tl.sum(tl.where((cells == 1) | (cells == 4), called_by_cell, 0.0)))
-    tl.store(sums + _CALLED + 1, tl.sum(tl.where((cells == 2) | (cells == 3), called_by_cell, 0.0)))
+        entropy = (tl.log2(weights.total) - lag * to_gamma) / tl.log2(tl.maximum(sizes, 2.0))
+        tl.store(strips.own + _ENTROPY, tl.sum(entropy))
+    tl.store(strips.own + _CONNECTED, tl.sum((sizes > 1).to(tl.float64)))
+    tl.store(strips.own + _EDGES, tl.sum(sizes - head.has_loop.to(tl.float64)))
+    tl.store(strips.own + _UNIFORM, tl.sum(uniform))
+    tl.store(strips.own + _CALLED, tl.sum(tl.where(rows.classes >= 0, called - called_inter, 0.0)))
+    tl.store(strips.own + _CALLED + 1, tl.sum(tl.where(rows.classes >= 0, called_inter, 0.0)))
+
+
+@inlined
+def _read_notes(
+    rows: TargetBlock, head: _Head, number: tl.tensor, peak: tl.tensor, SOFTMAX: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """Each row's number of edges from one class, and their mean weight under the final peak."""
+    notes = head.notes + NOTES * number
+    count, mass = tl.load(notes, rows.live, 0), tl.load(notes + 1, rows.live, 0)
+    if SOFTMAX:
+        mass *= tl.exp2(tl.load(notes + 2, rows.live, _NO_PEAK).to(tl.float32) - peak)
+    return count, mass / tl.maximum(count, 1.0)
 
 
 @inlined
 def _bin_edges(
     rows: TargetBlock,
-    classes: tl.tensor,
     head: _Head,
     weights: _Weights,
     binned: tl.tensor,
-    sums: tl.tensor,
-    STORED: tl.constexpr,
-    ADDITIVE: tl.constexpr,
+    strips: Strips,
+    GRAPH: tl.constexpr,
+    SCORE: tl.constexpr,
     WIDTH: tl.constexpr,
     SOFTMAX: tl.constexpr,
 ) -> None:
+    """Inside the second pass, even a skipped histogram would make threads meet at every tile."""
     histogram = tl.full((2 * _BINS,), 0, tl.int64)
-    for source_class in range(tl.minimum(classes, UNLABELLED)):
-        sweep = open_sweep(rows, source_class, STORED)
-        first_bin = tl.where(rows.classes == source_class, 0, _BINS)
+    for number in range(rows.sweeps):
+        sweep = open_sweep(rows, number, GRAPH)
         for start in range(sweep.begin, sweep.end, COLUMNS):
-            sources, present, joined = tile(rows, sweep, start, STORED)
-            psi = _scores(head, sources, present, ADDITIVE, WIDTH)
+            tile = open_tile(rows, sweep, start, GRAPH)
+            psi = score_tile(head.scorer, rows, tile, SCORE, WIDTH)
             relative = (tl.exp2(psi - weights.peak) if SOFTMAX else psi) * weights.to_relative
             place = tl.minimum(tl.maximum(relative * _BINS_PER_UNIT + 0.5, 0.0), _BINS - 1.0)
-            bins = (first_bin + place.to(tl.int32)).reshape(ROWS * COLUMNS)
-            histogram += tl.histogram(bins, 2 * _BINS, (joined & binned).reshape(ROWS * COLUMNS))
-    tl.store(sums + _HISTOGRAM + tl.arange(0, 2 * _BINS), histogram.to(tl.float64))
+            bins = tl.where(rows.classes == tile.classes, 0, _BINS) + place.to(tl.int32)
+            counted = tile.joined & binned & (tile.classes >= 0) if GRAPH == STORED else tile.joined & binned
+            histogram += tl.histogram(
+                bins.reshape(ROWS * COLUMNS), 2 * _BINS, counted.reshape(ROWS * COLUMNS)
+            )
+    tl.store(strips.own + _HISTOGRAM + tl.arange(0, 2 * _BINS), histogram.to(tl.float64))

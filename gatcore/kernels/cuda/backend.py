@@ -9,6 +9,7 @@ from gatcore.arrays import Floats, Integers
 from gatcore.graphs import Graph, HashedGraph
 from gatcore.kernels.cuda.head_queue import HeadQueue
 from gatcore.kernels.cuda.neighbours import DeviceGraph
+from gatcore.kernels.cuda.strips import StripLayout
 from gatcore.kernels.interface import AttentionInput, HeadResult
 from gatcore.kernels.reference.backend import ReferenceBackend
 from gatcore.kernels.scores import DotScore, Head
@@ -34,45 +35,41 @@ class CudaBackend:
     ) -> list[list[HeadResult]]:
         parts = [split(problem) for problem in problems]
         slow = [tiled for _, tiled in parts if tiled.heads]
-        queue = HeadQueue(self._device, summarise=True)
-        for fused, _ in parts:
-            queue.add(fused, self._on_device(fused.graph), np.arange(fused.graph.nodes))
+        layouts = [StripLayout(problem.labels, problem.classes) for problem in problems]
+        queue = HeadQueue(self._device)
+        for (fused, _), layout in zip(parts, layouts, strict=True):
+            queue.add(fused, self._on_device(fused.graph), layout)
         # Beside the tiled path, the fused heads take no time worth reporting.
         fused_sums = iter(queue.run(ignore_progress if slow else progress))
         tiled_results = iter(self._reference.attend(slow, progress))
 
         results = []
-        for problem, (fused, tiled) in zip(problems, parts, strict=True):
-            sample = histogram_sample(problem.graph)
-            fast = [
-                HeadResult(sums.output, summarise(sums.totals, head, sample))
-                for head, sums in zip(fused.heads, fused_sums, strict=False)
-            ]
+        for problem, (fused, tiled), layout in zip(problems, parts, layouts, strict=True):
+            sample, fast = histogram_sample(problem.graph), []
+            for head, sums in zip(fused.heads, fused_sums, strict=False):
+                output = np.empty_like(sums.output)
+                output[layout.targets] = sums.output
+                fast.append(
+                    HeadResult(output, summarise(layout.totals(sums.strips), head, sample, layout.table))
+                )
             results.append(interleave(problem.heads, fast, next(tiled_results) if tiled.heads else []))
         return results
 
     def outputs(self, problem: AttentionInput, rows: Integers) -> Floats:
         fused, tiled = split(problem)
+        queue = HeadQueue(self._device)
+        queue.add(fused, self._on_device(problem.graph), rows)
         slow = list(self._reference.outputs(tiled, rows)) if tiled.heads else []
-        outputs = interleave(problem.heads, self._outputs([fused], rows), slow)
-        return np.reshape(outputs, (len(problem.heads), len(rows)))
+        outputs = interleave(problem.heads, [sums.output for sums in queue.run()], slow)
+        return np.reshape(outputs, (len(problem.heads), len(rows), *problem.values.shape[1:]))
 
     def neighbour_sum(self, graph: Graph, values: Floats) -> Floats:
-        """Attention with every γ at 1, less each node's own value."""
+        """Attention with every γ at 1, and no loops."""
         labels = graph.labels if isinstance(graph, HashedGraph) else np.zeros(graph.nodes, np.int32)
         ones = np.ones((graph.nodes, 1))
-        heads = [Head(DotScore(ones, ones), softmax=False)]
-        columns = values.T.astype(np.float32)
-        sums = self._outputs(
-            [AttentionInput(graph, labels, z, heads) for z in columns], np.arange(graph.nodes)
-        )
-        return (np.reshape(sums, columns.shape) - columns).T
-
-    def _outputs(self, problems: Sequence[AttentionInput], rows: Integers) -> list[Floats]:
-        queue = HeadQueue(self._device, summarise=False)
-        for problem in problems:
-            queue.add(problem, self._on_device(problem.graph), rows)
-        return [sums.output for sums in queue.run()]
+        head = Head(DotScore(ones, ones), softmax=False, self_loops=False)
+        sums: Floats = self.outputs(AttentionInput(graph, labels, values, [head]), np.arange(graph.nodes))[0]
+        return sums
 
     def _on_device(self, graph: Graph) -> DeviceGraph:
         if graph not in self._graphs:

@@ -2,8 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,112 +9,125 @@ import torch
 from numpy.typing import ArrayLike, DTypeLike
 
 from gatcore.arrays import Floats, Integers
-from gatcore.graphs import CsrGraph
-from gatcore.kernels.cuda.attention import UNLABELLED, HeadTask, attend_blocks
+from gatcore.kernels.cuda.attention import NOTES, HeadTask, attend_blocks
 from gatcore.kernels.cuda.jit import launch, upload
-from gatcore.kernels.cuda.neighbours import ROWS, DeviceGraph
+from gatcore.kernels.cuda.neighbours import ROWS, STORED, DeviceGraph
+from gatcore.kernels.cuda.strips import StripLayout
+from gatcore.kernels.cuda.tile_scores import pack_score
 from gatcore.kernels.interface import AttentionInput, require_finite
-from gatcore.kernels.scores import AdditiveScore, Head
-from gatcore.kernels.totals import TOTALS, histogram_sample
-from gatcore.runtime import Progress, ignore_progress, part_of
+from gatcore.kernels.totals import histogram_sample
+from gatcore.runtime import Progress, ignore_progress
 
-BLOCKS_PER_LAUNCH = 8192
+PROGRAMS_PER_LAUNCH = 8192
 """Enough to fill a large card many times over. Progress is reported between launches."""
+CHANNELS = 16
+"""How many columns of the values one program sends, if there are several."""
 
 
 class KernelForm(NamedTuple):
     """What the kernel is compiled for."""
 
-    stored: bool
-    additive: bool
+    graph: int
+    score: int
     width: int
     softmax: bool
+    channels: int
 
 
 class Sums(NamedTuple):
     output: Floats
-    totals: Floats
-    """Empty without summaries."""
+    """In the order of the targets."""
+    strips: Floats
+    """Empty without a summary."""
 
 
 class HeadQueue:
     """Heads that wait to run. A block's numbers do not depend on the blocks that share its launch."""
 
-    def __init__(self, device: str, summarise: bool) -> None:
+    def __init__(self, device: str) -> None:
         self._device = device
-        self._summarise = summarise
         self._tasks: list[HeadTask] = []
-        self._by_form: dict[KernelForm, list[int]] = defaultdict(list)
+        self._programs: dict[KernelForm, list[Integers]] = defaultdict(list)
+        self._output_shapes: list[tuple[int, ...]] = []
+        self._result_size = 0
         # Tasks hold bare addresses, which do not keep their tensors alive.
         self._uploads: list[object] = []
 
-    def add(self, problem: AttentionInput, graph: DeviceGraph, targets: Integers) -> None:
-        """Takes the problem's heads, of which none may have a `PairScore`."""
+    def add(self, problem: AttentionInput, graph: DeviceGraph, wanted: Integers | StripLayout) -> None:
+        """Asks for the outputs of some targets or, given a layout, for those of its targets and a summary.
+
+        None of the problem's heads may have a `PairScore`.
+        """
         self._uploads.append(graph)
-        labels = np.where(problem.labels < 0, UNLABELLED.value, problem.labels)[graph.order]
-        sample = histogram_sample(problem.graph)
-        sampled = np.zeros(problem.graph.nodes, bool)
-        sampled[slice(None) if sample is None else sample] = True
+        if isinstance(wanted, StripLayout):
+            targets, summary, strips = wanted.targets, self._upload_summary(problem, wanted), wanted.shape
+        else:
+            targets, summary, strips = wanted, (0, 0, 0), (0, 0)
+        columns = math.prod(problem.values.shape[1:])
         shared = (
             len(targets),
             self._upload(graph.places[targets], np.int32),
-            self._upload(sampled[targets], np.int8),
-            self._upload(labels, np.int32),
-            int(labels.max()) + 1,
+            self._upload(problem.labels[graph.order], np.int32),
+            columns,
             self._upload(problem.values[graph.order], np.float32),
+            *summary,
         )
-        stored = isinstance(problem.graph, CsrGraph)
+        has_notes = isinstance(wanted, StripLayout) and graph.kind != STORED.value
+        channels = 1 if columns == 1 else CHANNELS
         for head in problem.heads:
-            form = KernelForm(
-                stored, isinstance(head.score, AdditiveScore), head.score.u.shape[1], head.softmax
+            score = pack_score(head, graph)
+            form = KernelForm(graph.kind, score.kind, score.compiled_width, head.softmax, channels)
+            programs = np.indices((1, math.ceil(len(targets) / ROWS.value), math.ceil(columns / channels)))
+            # Neighbouring programs share their channels, and so read the same values from the cache.
+            self._programs[form].append(
+                programs.T.reshape(-1, 3) * [1, 1, channels] + [len(self._tasks), 0, 0]
             )
-            self._by_form[form].append(len(self._tasks))
+            offsets = self._reserve(len(targets) * columns), self._reserve(math.prod(strips))
+            record = score.record(self._upload(score.numbers, np.float32))
+            notes = self._allocate(has_notes * len(targets) * graph.sweeps * NOTES.value)
             self._tasks.append(
-                HeadTask(*shared, *self._upload_score(head, graph), head.edge_sign, *graph.record)
+                HeadTask(*offsets, *shared, notes, head.edge_sign, head.self_loops, *record, *graph.record)
             )
+            self._output_shapes.append((len(targets), *problem.values.shape[1:]))
 
     def run(self, progress: Progress = ignore_progress) -> list[Sums]:
         """The heads' results, in the order that they were added."""
-        results: dict[int, Sums] = {}
-        for form, indices in self._by_form.items():
-            tasks = [self._tasks[index] for index in indices]
-            part = part_of(progress, len(results), len(tasks), len(self._tasks))
-            results.update(zip(indices, self._run_form(form, tasks, part), strict=True))
-        for sums in results.values():
-            require_finite(sums.output)
-        return [results[index] for index in range(len(results))]
+        tasks = upload(self._tasks, np.int64, self._device)
+        results = tasks.new_zeros(self._result_size, dtype=torch.float64)
+        by_form = {form: np.concatenate(parts) for form, parts in self._programs.items()}
+        done, count = 0, sum(map(len, by_form.values()))
+        for form, programs in by_form.items():
+            for start in range(0, len(programs), PROGRAMS_PER_LAUNCH):
+                launched = upload(programs[start : start + PROGRAMS_PER_LAUNCH], np.int64, self._device)
+                launch(attend_blocks, len(launched), tasks, launched, results, *form)
+                torch.get_device_module(tasks.device).synchronize(tasks.device)
+                done += len(launched)
+                progress(done / count)
 
-    def _run_form(self, form: KernelForm, tasks: Sequence[HeadTask], progress: Progress) -> list[Sums]:
-        sizes = [math.ceil(task.target_count / ROWS.value) for task in tasks]
-        bounds = np.cumsum([0, *sizes])
-        owners = np.repeat(np.arange(len(tasks)), sizes)
-        blocks = np.column_stack([owners, (np.arange(len(owners)) - bounds[owners]) * ROWS.value])
-        outputs = np.empty((len(blocks), ROWS.value))
-        totals = np.empty((len(blocks), TOTALS if self._summarise else 0))
+        offsets = [offset for task in self._tasks for offset in (task.outputs, task.strips)]
+        parts = np.split(results.cpu().numpy(), offsets)[1:]
+        for output in parts[::2]:
+            require_finite(output)
+        by_head = zip(parts[::2], self._output_shapes, parts[1::2], strict=True)
+        return [Sums(output.reshape(shape), strips) for output, shape, strips in by_head]
 
-        table = upload(tasks, np.int64, self._device)
-        for start in range(0, len(blocks), BLOCKS_PER_LAUNCH):
-            span = slice(start, min(start + BLOCKS_PER_LAUNCH, len(blocks)))
-            launched = upload(blocks[span], np.int64, self._device)
-            found = [table.new_zeros(array[span].shape, dtype=torch.float64) for array in (outputs, totals)]
-            launch(attend_blocks, len(launched), table, launched, int(self._summarise), *found, *form)
-            outputs[span], totals[span] = (tensor.cpu().numpy() for tensor in found)
-            progress(span.stop / len(blocks))
-        return [
-            Sums(outputs[first:last].ravel()[: task.target_count], totals[first:last].sum(0))
-            for task, (first, last) in zip(tasks, pairwise(bounds), strict=True)
-        ]
+    def _upload_summary(self, problem: AttentionInput, layout: StripLayout) -> tuple[int, int, int]:
+        sample = histogram_sample(problem.graph)
+        sampled = np.zeros(problem.graph.nodes, bool)
+        sampled[slice(None) if sample is None else sample] = True
+        slots = self._upload(layout.slots, np.int32)
+        return len(layout.table.listed), slots, self._upload(sampled[layout.targets], np.int8)
 
-    def _upload_score(self, head: Head, graph: DeviceGraph) -> tuple[int, int, int]:
-        """The addresses of u, v and r. They travel as one array, since a small copy costs mostly its call."""
-        u, v = head.score.u[graph.order], head.score.v[graph.order]
-        scale = math.log2(math.e) if head.softmax else 1.0
-        parts = (u, v, scale * head.score.r) if isinstance(head.score, AdditiveScore) else (scale * u, v)
-        address = self._upload(np.concatenate(parts, axis=None, dtype=np.float32), np.float32)
-        step = u.size * np.dtype(np.float32).itemsize
-        return address, address + step, address + 2 * step
+    def _reserve(self, size: int) -> int:
+        self._result_size += size
+        return self._result_size - size
 
     def _upload(self, array: ArrayLike, dtype: DTypeLike) -> int:
-        tensor = upload(array, dtype, self._device)
+        return self._keep(upload(array, dtype, self._device))
+
+    def _allocate(self, size: int) -> int:
+        return self._keep(torch.empty(size, dtype=torch.float64, device=self._device))
+
+    def _keep(self, tensor: torch.Tensor) -> int:
         self._uploads.append(tensor)
         return tensor.data_ptr()

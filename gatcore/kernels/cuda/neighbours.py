@@ -1,7 +1,7 @@
-"""Lists a block of targets' neighbours on the GPU, one tile and one class of sources at a time.
+"""Lists a block of targets' neighbours on the GPU, one tile at a time.
 
-Sweeping the classes in turn lets a kernel keep one set of running sums, and makes the choice between
-p and q a constant of each row.
+A hashed graph takes one sweep for each class, over that class's nodes, so the chance of an edge is a
+constant of each row. A stored graph takes a single sweep.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,11 @@ ROWS = tl.constexpr(32)
 COLUMNS = tl.constexpr(16)
 """A tile's targets and sources."""
 
+STORED = tl.constexpr(0)
+EVEN = tl.constexpr(1)
+UNEVEN = tl.constexpr(2)
+"""The kinds of graph. The last two are hashed, without θ and with it."""
+
 _MIXER = tl.constexpr(pair_hash.MIXER)
 
 
@@ -28,22 +33,29 @@ class DeviceGraph:
         """The nodes, in the device's order."""
         self.places: Integers = np.arange(graph.nodes)
         """Each node's number on the device."""
-        entries: Integers
-        if isinstance(graph, HashedGraph):
-            if (graph.labels[1:] < graph.labels[:-1]).any():
-                self.order = np.argsort(graph.labels, kind="stable")
-                self.places[self.order] = np.arange(graph.nodes)
-            starts = np.append(0, np.bincount(graph.labels).cumsum())
-            entries = pair_hash.node_words(graph.key, graph.nodes).T[self.order].view(np.int32)
-            self._cutoffs = pair_hash.cutoffs(np.array([graph.p, graph.q], float)).tolist()
+        if not isinstance(graph, HashedGraph):
+            self.kind, self.sweeps = STORED.value, 1
+            self._arrays = [upload(graph.indptr, np.int64, device), upload(graph.indices, np.int32, device)]
+            return
+        if (graph.labels[1:] < graph.labels[:-1]).any():
+            self.order = np.argsort(graph.labels, kind="stable")
+            self.places[self.order] = np.arange(graph.nodes)
+        chances = graph.chances.T
+        self.kind, self.sweeps = (EVEN if graph.theta is None else UNEVEN).value, len(chances)
+        starts = np.append(0, np.bincount(graph.labels, minlength=len(chances)).cumsum())
+        words = pair_hash.node_words(graph.key, graph.nodes).T[self.order].view(np.int32)
+        self._arrays = [upload(starts, np.int64, device), upload(words, np.int32, device)]
+        if graph.theta is None:
+            self._arrays.append(upload(pair_hash.cutoffs(chances), np.int32, device))
         else:
-            starts, entries, self._cutoffs = graph.indptr, graph.indices, (0, 0)
-        self._starts, self._entries = upload(starts, np.int64, device), upload(entries, np.int32, device)
+            floats = pair_hash.limits(chances), graph.theta[self.order]
+            self._arrays += [upload(array, np.float32, device) for array in floats]
 
     @property
-    def record(self) -> tuple[int, int, int, int]:
+    def record(self) -> tuple[int, int, int, int, int]:
         """What `open_rows` reads."""
-        return self._starts.data_ptr(), self._entries.data_ptr(), *self._cutoffs
+        starts, entries, bounds, theta = [*(array.data_ptr() for array in self._arrays), 0, 0][:4]
+        return self.sweeps, starts, entries, bounds, theta
 
 
 class TargetBlock(NamedTuple):
@@ -54,13 +66,15 @@ class TargetBlock(NamedTuple):
     """False for the padding after the last target."""
     classes: tl.tensor
     labels: tl.tensor
-    """Points to every node's class."""
+    """Points to every node's class, which is -1 without a label."""
+    sweeps: tl.tensor
     starts: tl.tensor
     """Points to where each stored row, or each class of a hashed graph, begins."""
     entries: tl.tensor
     """Points to the stored sources, or to each node's two hash words."""
-    intra_cutoff: tl.tensor
-    inter_cutoff: tl.tensor
+    bounds: tl.tensor
+    """Points to the hash's cutoffs, or with θ to its limits, by the source's class and then the target's."""
+    theta: tl.tensor
 
 
 @inlined
@@ -70,57 +84,79 @@ def pointer(record: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
 
 
 @inlined
-def open_rows(record: tl.tensor, nodes: tl.tensor, live: tl.tensor, labels: tl.tensor) -> TargetBlock:
-    starts, entries = pointer(record, tl.int64), pointer(record + 1, tl.int32)
-    intra_cutoff, inter_cutoff = tl.load(record + 2).to(tl.int32), tl.load(record + 3).to(tl.int32)
+def open_rows(
+    record: tl.tensor, nodes: tl.tensor, live: tl.tensor, labels: tl.tensor, GRAPH: tl.constexpr
+) -> TargetBlock:
     return TargetBlock(
-        nodes, live, tl.load(labels + nodes), labels, starts, entries, intra_cutoff, inter_cutoff
+        nodes,
+        live,
+        tl.load(labels + nodes, live, -1),
+        labels,
+        tl.load(record).to(tl.int32),
+        pointer(record + 1, tl.int64),
+        pointer(record + 2, tl.int32),
+        pointer(record + 3, tl.float32 if GRAPH == UNEVEN else tl.int32),
+        pointer(record + 4, tl.float32),
     )
 
 
 class Sweep(NamedTuple):
-    """A walk along a block's rows for the sources of one class, over the columns from `begin` to `end`."""
+    """A walk along a block's rows, over the columns from `begin` to `end`."""
 
-    source_class: tl.tensor
+    number: tl.tensor
+    """On a hashed graph, this is the sources' class."""
     begin: tl.tensor
     end: tl.tensor
     by_row: tl.tuple
-    """Each stored row's start and length, or each hashed row's two words and cutoff."""
+    """Each stored row's start and length, or each hashed row's two words, bound and θ."""
 
 
 @inlined
-def open_sweep(rows: TargetBlock, source_class: tl.tensor, STORED: tl.constexpr) -> Sweep:
-    if STORED:
+def open_sweep(rows: TargetBlock, number: tl.tensor, GRAPH: tl.constexpr) -> Sweep:
+    if GRAPH == STORED:
         first = tl.load(rows.starts + rows.nodes)
         degrees = tl.where(rows.live, tl.load(rows.starts + rows.nodes + 1) - first, 0).to(tl.int32)
-        sweep = Sweep(source_class, 0, tl.max(degrees), (rows.entries + first, degrees))
+        sweep = Sweep(number, 0, tl.max(degrees), (first, degrees))
     else:
-        begin = tl.load(rows.starts + source_class).to(tl.int32)
-        end = tl.load(rows.starts + source_class + 1).to(tl.int32)
-        cutoffs = tl.where(rows.classes == source_class, rows.intra_cutoff, rows.inter_cutoff)
+        begin = tl.load(rows.starts + number).to(tl.int32)
+        end = tl.load(rows.starts + number + 1).to(tl.int32)
+        bounds = tl.load(rows.bounds + number * rows.sweeps + rows.classes, rows.live, -1)
+        theta = tl.load(rows.theta + rows.nodes) if GRAPH == UNEVEN else 1.0
         words = rows.entries + 2 * rows.nodes
-        by_row = tl.load(words), tl.load(words + 1), tl.where(rows.live, cutoffs, -1)
-        sweep = Sweep(source_class, begin, end, by_row)
+        sweep = Sweep(number, begin, end, (tl.load(words), tl.load(words + 1), bounds, theta))
     return sweep
 
 
+class Tile(NamedTuple):
+    """Each tensor broadcasts to (ROWS, COLUMNS)."""
+
+    sources: tl.tensor
+    classes: tl.tensor
+    places: tl.tensor
+    """Where a stored graph lists each edge."""
+    present: tl.tensor
+    """Which sources may be loaded."""
+    joined: tl.tensor
+
+
 @inlined
-def tile(rows: TargetBlock, sweep: Sweep, start: tl.tensor, STORED: tl.constexpr) -> tuple[tl.tensor, ...]:
-    """The sources in COLUMNS columns, which of them may be loaded, and which are the class's neighbours."""
+def open_tile(rows: TargetBlock, sweep: Sweep, start: tl.tensor, GRAPH: tl.constexpr) -> Tile:
     columns = start + tl.arange(0, COLUMNS)[None, :]
-    if STORED:
-        row_entries, degrees = sweep.by_row
-        listed = columns < degrees
-        sources = tl.load(row_entries + columns, listed, 0)
-        joined = tl.load(rows.labels + sources, listed, -1) == sweep.source_class
-        present = joined
+    if GRAPH == STORED:
+        first, degrees = sweep.by_row
+        places, listed = first + columns, columns < degrees
+        sources = tl.load(rows.entries + places, listed, 0)
+        tile = Tile(sources, tl.load(rows.labels + sources, listed, -1), places, listed, listed)
     else:
-        low, high, cutoffs = sweep.by_row
-        sources, present = columns, columns < sweep.end
-        words = rows.entries + 2 * sources
+        low, high, bounds, theta = sweep.by_row
+        words, present = rows.entries + 2 * columns, columns < sweep.end
         draws = _pair_draw(low, high, tl.load(words, present, 0), tl.load(words + 1, present, 0))
-        joined = present & (draws <= cutoffs) & (sources != rows.nodes)
-    return sources, present, joined
+        if GRAPH == UNEVEN:
+            drawn = draws.to(tl.float32) < theta * tl.load(rows.theta + columns, present, 0) * bounds
+        else:
+            drawn = draws <= bounds
+        tile = Tile(columns, sweep.number, columns, present, present & drawn & (columns != rows.nodes))
+    return tile
 
 
 @inlined

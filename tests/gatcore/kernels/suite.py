@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from gatcore.activation import LEAKY_SLOPE
 from gatcore.graphs import CsrGraph, HashedGraph, to_csr
 from gatcore.graphs.edge_features import HashedFeatures, ListedFeatures
+from gatcore.kernels import totals
 from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.scores import AdditiveScore, DotScore, EdgeScore, Head, PairScore
 from gatcore.kernels.totals import UNIFORM_HIGH, UNIFORM_LOW, histogram_sample
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
-from gatcore.results.class_pairs import MOST_CLASSES
 
 BASE_TOLERANCE = 1e-5
 SCORE_ROUNDING = 5e-7
@@ -159,7 +159,7 @@ def assert_correct(problem, results):
 
 def _assert_moments(summary, problem, head, joined, gamma, tolerance):
     listed = np.arange(2) if summary.listed is None else summary.listed
-    assert len(listed) == min(problem.classes, MOST_CLASSES)
+    assert len(listed) == min(problem.classes, totals.MOST_CLASSES)
     members, loops = problem.labels[:, None] == listed, np.eye(len(joined), dtype=bool) & head.self_loops
     powers = np.stack([np.ones_like(gamma), gamma, gamma**2])
     by_kind = summary.record(0, 0, range(problem.classes))["groups"]
@@ -238,6 +238,8 @@ richer_graphs = pytest.mark.parametrize(
 class BackendSuite:
     examples = 25
     """How many cases each property test draws."""
+    listed_classes = totals.MOST_CLASSES
+    """The size of the table of classes, in the test that overflows it."""
 
     def test_hashed_graphs(self, backend):
         @settings(max_examples=self.examples)
@@ -274,10 +276,15 @@ class BackendSuite:
         check()
 
     @pytest.mark.parametrize("kind", ["uneven", "stored"])
-    def test_more_classes_than_are_listed(self, backend, kind):
-        problem = richer_problem(kind, 90, MOST_CLASSES + 9, 0)
+    def test_more_classes_than_are_listed(self, backend, kind, monkeypatch):
+        monkeypatch.setattr(totals, "MOST_CLASSES", self.listed_classes)
+        classes = self.listed_classes + 4
+        problem = richer_problem(kind, 10 * classes, classes, 0, density=0.8)
         problem = replace(problem, heads=problem.heads[-1:])
-        assert_correct(problem, backend.attend([problem])[0])
+        (result,) = backend.attend([problem])[0]
+        assert_correct(problem, [result])
+        counts = result.summary.pairs[..., 0]
+        assert (result.summary.totals[:, 0] > [counts.trace(), counts.sum() - counts.trace()]).all()
 
     @richer_graphs
     def test_rows_sums_and_company_in_richer_worlds(self, backend, problem):
@@ -359,7 +366,8 @@ class BackendSuite:
     def test_numbers_do_not_depend_on_the_company(self, backend, problem):
         few = replace(problem, heads=problem.heads[1:7:2])
         neighbour = replace(few, values=-problem.values)
-        together = backend.attend([hashed_problem(9, 0.3, 0.6), neighbour, problem])
+        stranger = hashed_problem(9, 0.3, 0.6)
+        together = backend.attend([replace(stranger, heads=stranger.heads[1:7:2]), neighbour, problem])
         assert_identical(together[2][1:7:2], backend.attend([few])[0])
         assert_correct(neighbour, together[1])
 
@@ -379,7 +387,8 @@ class BackendSuite:
 
     def test_progress_rises_to_one(self, backend):
         shares = []
-        backend.attend([hashed_problem(9, 0.5, 0.5), stored_problem(9, 0.5)], shares.append)
+        problems = hashed_problem(9, 0.5, 0.5), stored_problem(9, 0.5)
+        backend.attend([replace(problem, heads=problem.heads[:3]) for problem in problems], shares.append)
         assert shares == sorted(shares)
         assert shares[0] >= 0
         assert shares[-1] == 1

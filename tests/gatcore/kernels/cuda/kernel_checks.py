@@ -13,13 +13,15 @@ import triton
 from hypothesis import settings
 
 import gatcore
-from gatcore.graphs import CsrGraph, HashedGraph
-from gatcore.graphs.pair_hash import adjacency_rows, node_words
+from gatcore.graphs import CsrGraph, HashedGraph, to_csr
+from gatcore.graphs.pair_hash import adjacency_rows, node_words, pair_draw
 from gatcore.kernels.cuda import attention, head_queue, neighbours, operator
 from gatcore.kernels.cuda.backend import CudaBackend
 from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.operands import Dropout
 from gatcore.kernels.reference.backend import ReferenceBackend
+from gatcore.kernels.scores import DotScore, Head
+from gatcore.results.attention import mean_and_std
 from tests.gatcore.kernels import suite
 from tests.gatcore.kernels.cuda import interpreter
 from tests.gatcore.kernels.operator_suite import (
@@ -65,6 +67,11 @@ def backend():
 @pytest.mark.usefixtures("_large_tiles")
 class TestBackend(suite.BackendSuite):
     examples = 25 if ON_CARD else 2
+    listed_classes = suite.BackendSuite.listed_classes if ON_CARD else 3
+
+    if not ON_CARD:
+        # Its one example would be a graph without an edge. Fixed cases below take its place.
+        test_richer_worlds = None
 
 
 @pytest.mark.usefixtures("_large_tiles")
@@ -85,10 +92,54 @@ def test_rows_span_many_tiles_stretches_and_launches(backend, monkeypatch, store
         monkeypatch.setattr(attention._STRETCH, "value", 2 * neighbours.COLUMNS.value)
     problem = suite.stored_problem(n, 0.1) if stored else suite.hashed_problem(n, 0.5, 0.3)
     problem = with_heads(problem, "mlp_gat", "symmetric gcn")
-    monkeypatch.setattr(head_queue, "BLOCKS_PER_LAUNCH", 2)
+    monkeypatch.setattr(head_queue, "PROGRAMS_PER_LAUNCH", 2)
     shares = []
     suite.assert_correct(problem, backend.attend([problem], shares.append)[0])
     assert len(set(shares)) > len(problem.heads)
+
+
+@pytest.mark.parametrize("kind", ["planted", "blocks", "uneven", "stored"])
+def test_classes_span_blocks_and_columns_span_programs(backend, kind):
+    problem = suite.richer_problem(kind, 500 if ON_CARD else 40, 5, head_queue.CHANNELS + 2, R=5)
+    wide, unweighted, first_edge_score, last_edge_score = (problem.heads[k] for k in (2, 4, 6, 7))
+    heads = {"planted": unweighted, "blocks": wide, "uneven": last_edge_score, "stored": first_edge_score}
+    problem = problem if ON_CARD else replace(problem, heads=[heads[kind]])
+    suite.assert_correct(problem, backend.attend([problem])[0])
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["hashed", "stored"])
+def test_each_pair_of_classes_keeps_a_tiny_spread_about_its_own_mean(backend, stored):
+    labels = np.repeat([0, 1, 3], [20, 5, 5])
+    graph, members = HashedGraph(labels, 1, 1, 0), np.eye(4)[labels]
+    noise = 3e-5 * np.random.default_rng(0).normal(size=members.shape)
+    head = Head(DotScore(3 * members - 1, members + noise))
+    problem = AttentionInput(to_csr(graph) if stored else graph, labels, noise[:, 0], [head], 4)
+    results, (expected,) = backend.attend([problem])[0], ReferenceBackend().attend([problem])[0]
+    suite.assert_correct(problem, results)
+    for pair in [(0, 0), (0, 3), (1, 0), (3, 3)]:
+        mean, spread = mean_and_std(expected.summary.pairs[pair])
+        assert spread < 2e-4 * mean
+        assert mean_and_std(results[0].summary.pairs[pair])[1] == pytest.approx(spread, rel=0.01)
+
+
+def test_a_draw_at_its_limit_is_decided_as_on_the_processor(backend):
+    # Each θ puts the limit of a pair with node 0 within rounding of its draw, so the order of products shows.
+    n, key, chance = 100, 7, 0.37
+    low, high = node_words(key, n)
+    theta = np.float32([0.7, *pair_draw(low[:1], high[:1], low[1:], high[1:]) / (0.7 * chance * 2**31)])
+    graph = HashedGraph(np.zeros(n, int), 0, 0, key, np.array([[chance]]), theta)
+    expected = adjacency_rows(graph, node_words(key, n), np.array([0]))
+    assert 0 < expected.sum() < n - 1
+    head = Head(DotScore(np.ones((n, 1)), np.ones((n, 1))), softmax=False, self_loops=False)
+    bits = np.eye(5).repeat(20, 0) * 2.0 ** (np.arange(n) % 20)[:, None]
+    found = backend.outputs(AttentionInput(graph, graph.labels, bits, [head]), np.array([0]))
+    np.testing.assert_array_equal(found[0], expected @ bits)
+
+
+def test_listed_features_need_a_stored_graph(backend):
+    listed = suite.richer_problem("stored", 9, 2, 0).heads[6]
+    with pytest.raises(ValueError, match="stored graph"):
+        backend.attend([replace(suite.hashed_problem(9, 0.5, 0.5), heads=[listed])])
 
 
 def test_heads_of_one_form_share_a_launch_across_problems(backend, monkeypatch):

@@ -62,16 +62,35 @@ def assert_fit_to_run(kernel):
 
 
 @both_cards
-@pytest.mark.parametrize("stored", [False, True], ids=["hashed", "stored"])
-def test_fixed_weight_kernels_compile(compiled, stored, tmp_path):
-    problem = suite.stored_problem(9, 0.5) if stored else suite.hashed_problem(9, 0.5, 0.5)
-    heads = suite.every_head(problem.graph, problem.labels, problem.values)
-    widest = Head(AdditiveScore(np.ones((9, 64)), np.ones((9, 64)), np.ones(64)))
-    chosen = [heads["symmetric gcn"], widest] if stored else [heads["gcn"], heads["mlp_gat"]]
-    CudaBackend("cpu").attend([replace(problem, heads=chosen)])
-    for kernel, head in zip(compiled, chosen, strict=True):
-        assert_fit_to_run(kernel)
-        assert head is widest or spilled_bytes(kernel, tmp_path) == 0
+@pytest.mark.parametrize(
+    ("kind", "columns", "name"),
+    [
+        ("planted", 0, "gcn"),
+        ("planted", 0, "mlp_gat"),
+        ("stored", 0, "symmetric gcn"),
+        ("stored", 3, "listed features"),
+        ("uneven", 0, "hashed features"),
+        ("uneven", 3, "wide"),
+    ],
+)
+def test_fixed_weight_kernels_compile(compiled, kind, columns, name, tmp_path):
+    """Between them, the cases take every branch that is chosen as the kernel is compiled."""
+    problem = suite.richer_problem(kind, 9, 3, columns)
+    heads = suite.every_head(problem.graph, problem.labels, np.ones(9))
+    heads["listed features"], heads["hashed features"] = problem.heads[-2:]
+    CudaBackend("cpu").attend([replace(problem, heads=[heads[name]])])
+    (kernel,) = compiled
+    assert_fit_to_run(kernel)
+    assert spilled_bytes(kernel, tmp_path) == 0
+
+
+@pytest.mark.parametrize("compiled", [90], indirect=True)
+def test_no_number_of_classes_or_columns_compiles_a_kernel_again(compiled):
+    for classes in (5, 16, 70):
+        problem, ones = suite.richer_problem("uneven", 9, classes, classes), np.ones((9, classes))
+        head = Head(AdditiveScore(ones, ones, ones[0]), self_loops=classes == 5)
+        CudaBackend("cpu").attend([replace(problem, heads=[head])])
+    assert len({kernel.hash for kernel in compiled}) == 1
 
 
 @both_cards
