@@ -16,6 +16,7 @@ from gatcore.results.kept import BYTES_PER_PREDICTION
 from gatcore.sources.dataset import DatasetSource
 from gatcore.sources.source import Need, Obstacle, Size, Source
 from gatcore.specs.section import FieldError
+from gatcore.training.model import TrainedModel
 
 _IMBALANCED = 0.6
 """The share of the nodes past which one class makes the data imbalanced."""
@@ -87,6 +88,8 @@ def _check_candidate(
         raise spec_error(at, f"{model.type} needs {obstacle.lacking}")
     try:
         model.check(data)
+        if isinstance(model, TrainedModel):
+            model.check_size(size)
     except FieldError as error:
         raise _blame(error, "models", index) from None
 

@@ -21,17 +21,31 @@ class Rows(NamedTuple):
     indices: Tensor
 
     @classmethod
-    def from_pairs(cls, rows: Tensor, columns: Tensor, height: int, width: int) -> Self:
-        keys = (rows * width + columns).sort().values
+    def from_pairs(cls, rows: Tensor, columns: Tensor, height: int, width: int) -> tuple[Self, Tensor]:
+        """Also gives the pair that each entry came from. Equal pairs keep their order."""
+        keys, order = (rows * width + columns).sort(stable=True)
         indptr = torch.searchsorted(keys, torch.arange(height + 1, device=keys.device) * width)
-        return cls(indptr, (keys % width).int())
+        return cls(indptr, (keys % width).int()), order
 
     def row_numbers(self) -> Tensor:
         """The row of each entry."""
         return torch.repeat_interleave(self.indptr.diff(), output_size=self.indices.shape[0])
 
+    def places_of(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """Where some of the entries lie in `indices`. It bisects their rows, and reads no others."""
+        low, high = self.indptr[rows], self.indptr[rows + 1] - 1
+        for _ in range(int((high - low).max()).bit_length() if len(rows) else 0):
+            middle = (low + high) >> 1
+            is_later = self.indices.index_select(0, middle) < columns
+            low, high = torch.where(is_later, middle + 1, low), torch.where(is_later, high, middle)
+        return low
+
+    def off_diagonal(self) -> Tensor:
+        """Which entries are not loops."""
+        return self.indices != self.row_numbers()
+
     def without_diagonal(self) -> "Rows":
-        kept = self.indices != self.row_numbers()
+        kept = self.off_diagonal()
         return Rows(pad(kept.cumsum(0), (1, 0))[self.indptr], self.indices[kept])
 
     def repeat(self, copies: int, width: int) -> "Rows":
@@ -50,7 +64,16 @@ class Neighbourhoods:
     self_loops: bool
     """Whether each node was given exactly one loop."""
     whole_sizes: Tensor | None = None
-    """Each source's |N_j| in the graph that this one was sampled from, if it was."""
+    """Each source's |N_j| in the graph that this one was sampled from, if it was. Weights count, if any."""
+    features: Tensor | None = None
+    """A row for each entry of `by_target`, loops included, once a layer has attached them."""
+    origins: Tensor | None = None
+    """The column of `edge_index` that each entry of `by_target` came from, if it came from one.
+
+    A loop that the graph was given has ~c. There c is the column of the loop that it replaced, or `columns`.
+    """
+    columns: int = 0
+    """How many that `edge_index` has."""
 
     @classmethod
     def from_edge_index(cls, edge_index: Tensor, nodes: int | Shape, self_loops: bool = True) -> Self:
@@ -62,8 +85,10 @@ class Neighbourhoods:
         width, height = shape = _as_shape(nodes)
         _check(edge_index, shape)
         sources, targets = (with_loops(edge_index, shape) if self_loops else edge_index).long()
-        by_target = Rows.from_pairs(targets, sources, height, width)
-        return cls(by_target, Rows.from_pairs(sources, targets, width, height), self_loops)
+        by_target, order = Rows.from_pairs(targets, sources, height, width)
+        by_source, _ = Rows.from_pairs(sources, targets, width, height)
+        origins = _origins_with_loops(edge_index, shape).index_select(0, order) if self_loops else order
+        return cls(by_target, by_source, self_loops, origins=origins, columns=edge_index.shape[1])
 
     @property
     def nodes(self) -> int:
@@ -86,11 +111,35 @@ class Neighbourhoods:
         # Inside `torch.compile`, the indices end in padding.
         return self.by_target.indices.narrow(0, 0, targets.shape[0]).long(), targets
 
+    def source_order(self) -> Tensor:
+        """The place in `by_target` of each entry of `by_source`."""
+        indptr, sources = self.by_target
+        known = _memory_of(sources)
+        if not known:
+            known["source order"] = sources[: int(indptr[-1])].argsort(stable=True)
+        order: Tensor = known["source order"]
+        return order
+
+
+def sums_by_target(per_edge: Tensor, targets: Tensor, nodes: int) -> Tensor:
+    # A float32 sum over a hub's edges drifts visibly, and on a GPU `index_add` adds in no fixed order.
+    zeros = per_edge.new_zeros(nodes, *per_edge.shape[1:], dtype=torch.float64)
+    return zeros.index_put((targets,), per_edge.double(), accumulate=True).to(per_edge.dtype)
+
 
 def with_loops(edge_index: Tensor, shape: Shape) -> Tensor:
     """The edges that join two nodes, in their order, and then one loop for each node."""
     everyone = torch.arange(min(shape), device=edge_index.device)
     return torch.cat([edge_index[:, edge_index[0] != edge_index[1]], everyone.expand(2, -1)], dim=1)
+
+
+def _origins_with_loops(edge_index: Tensor, shape: Shape) -> Tensor:
+    """In the order of `with_loops`. Of a node's several loops, the last counts."""
+    is_loop = edge_index[0] == edge_index[1]
+    proper, loops = (chosen.nonzero()[:, 0] for chosen in (~is_loop, is_loop))
+    replaced = loops.new_full((min(shape),), len(is_loop))
+    replaced.scatter_reduce_(0, edge_index[0, loops].long(), loops, "amax", include_self=False)
+    return torch.cat([proper, ~replaced])
 
 
 def _as_shape(nodes: int | Shape) -> Shape:
@@ -126,7 +175,8 @@ def prepare(
         return _repeat(graph, copies)
     if torch.compiler.is_compiling():
         parts = _sort_opaquely(graph, *shape, self_loops, copies)
-        return Neighbourhoods(Rows(parts[0], parts[1]), Rows(parts[2], parts[3]), self_loops)
+        rows = Rows(parts[0], parts[1]), Rows(parts[2], parts[3])
+        return Neighbourhoods(*rows, self_loops, origins=parts[4], columns=graph.shape[1])
     return _repeat(_sort(graph, shape, self_loops), copies)
 
 
@@ -137,7 +187,9 @@ def without_loops(graph: Neighbourhoods) -> Neighbourhoods:
     known = _memory_of(graph)
     if not known:
         rows = graph.by_target.without_diagonal(), graph.by_source.without_diagonal()
-        known["without loops"] = Neighbourhoods(*rows, self_loops=False)
+        kept = graph.by_target.off_diagonal()
+        features, origins = (it if it is None else it[kept] for it in (graph.features, graph.origins))
+        known["without loops"] = Neighbourhoods(*rows, False, None, features, origins, graph.columns)
     stripped: Neighbourhoods = known["without loops"]
     return stripped
 
@@ -151,7 +203,8 @@ def _repeat(graph: Neighbourhoods, copies: int) -> Neighbourhoods:
         return graph
     sources, targets = graph.shape
     rows = graph.by_target.repeat(copies, sources), graph.by_source.repeat(copies, targets)
-    return Neighbourhoods(*rows, graph.self_loops)
+    origins = None if graph.origins is None else graph.origins.repeat(copies)
+    return Neighbourhoods(*rows, graph.self_loops, origins=origins, columns=graph.columns)
 
 
 _memories = WeakIdKeyDictionary()
@@ -181,10 +234,10 @@ def _sort_opaquely(
     """
     graph = _repeat(_sort(edge_index, (sources, targets), self_loops), copies)
     room = copies * (edge_index.shape[1] + targets)
-    sides = graph.by_target, graph.by_source
-    return [
-        part for ends, indices in sides for part in (ends.clone(), pad(indices, (0, room - len(indices))))
-    ]
+    sides, padding = (graph.by_target, graph.by_source), (0, room - len(graph.by_target.indices))
+    assert graph.origins is not None
+    rows = [part for ends, indices in sides for part in (ends.clone(), pad(indices, padding))]
+    return [*rows, pad(graph.origins, padding)]
 
 
 @_sort_opaquely.register_fake
@@ -197,4 +250,4 @@ def _sorted_shapes(
         for rows in (targets, sources)
         for part in ((copies * rows + 1, torch.int64), (room, torch.int32))
     ]
-    return [edge_index.new_empty(size, dtype=dtype) for size, dtype in parts]
+    return [edge_index.new_empty(size, dtype=dtype) for size, dtype in (*parts, (room, torch.int64))]

@@ -15,6 +15,8 @@ HEAD_STEP = 0x7FEB352D
 
 NORM_EPSILON = 1e-5
 """What torch's norms add to a variance."""
+LEAST_MASS = 1e-30
+"""A target whose edges weigh less in all gets no message, since float32 could not divide by their sum."""
 
 
 class Scores(NamedTuple):
@@ -41,19 +43,58 @@ class GatedScores(NamedTuple):
     loops: Tensor
 
 
-# Two types, because released programs unpack a `Scores` into exactly three parts.
+class EdgeScores(NamedTuple):
+    """Ψ(i, j) = r · LeakyReLU(u_i + v_j + W e_ij) for each head.
+
+    `features` has a row e_ij for each edge, in the order of the graph's `edges()`. `edge_map` is W, of shape
+    (heads, width, columns). The rest are shaped as in `Scores`.
+    """
+
+    u: Tensor
+    v: Tensor
+    r: Tensor
+    features: Tensor
+    edge_map: Tensor
+
+
+class WeightedScores(NamedTuple):
+    """Makes γ_ij proportional to w_ij · exp(r · LeakyReLU(u_i + v_j)), or 0 where all of i's weights are.
+
+    `weights` has a number for each edge, in the order of the graph's `edges()`. Adding log w to the score
+    would give the same γ, but no gradient to a weight of 0.
+    """
+
+    u: Tensor
+    v: Tensor
+    r: Tensor
+    weights: Tensor
+
+
+# Separate types, because released programs unpack a `Scores` into exactly three parts.
 AnyScores = Scores | GatedScores
+"""Those that the nodes alone decide."""
+ScoreForm = AnyScores | EdgeScores | WeightedScores
 
 
-def scores_from(u: Tensor, v: Tensor, r: Tensor | None = None, loops: Tensor | None = None) -> AnyScores:
-    return Scores(u, v, r) if r is None or loops is None else GatedScores(u, v, r, loops)
+def scores_from(u: Tensor, v: Tensor, r: Tensor | None = None, *others: Tensor) -> ScoreForm:
+    """The form that has these parts."""
+    if r is None or not others:
+        return Scores(u, v, r)
+    if len(others) == 2:
+        return EdgeScores(u, v, r, *others)
+    return WeightedScores(u, v, r, *others) if others[0].ndim == 1 else GatedScores(u, v, r, *others)
 
 
-def loop_scores(scores: AnyScores) -> Tensor | None:
+def per_edge(scores: ScoreForm) -> Tensor | None:
+    """The part that has a row for each edge."""
+    return scores[3] if isinstance(scores, (EdgeScores, WeightedScores)) else None
+
+
+def loop_scores(scores: ScoreForm) -> Tensor | None:
     return scores.loops if isinstance(scores, GatedScores) else None
 
 
-def negative_slope(scores: AnyScores) -> float:
+def negative_slope(scores: ScoreForm) -> float:
     return 0.0 if isinstance(scores, GatedScores) else LEAKY_SLOPE
 
 
@@ -99,10 +140,12 @@ class Operands(NamedTuple):
     """All tensors are contiguous, float32, detached and on the graph's device."""
 
     graph: Neighbourhoods
-    scores: AnyScores
+    scores: ScoreForm
     values: Tensor
     """Shape (sources, heads, channels). The channels need not equal the scores' width."""
     dropout: Dropout
+    wants_edge_gradient: bool = True
+    """If false, `backward` may give any tensor of the right shape as that of the `per_edge` part."""
 
 
 class Fused(Protocol):
@@ -121,5 +164,5 @@ class Fused(Protocol):
 
     def backward(
         self, operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
-    ) -> tuple[AnyScores, Tensor]:
+    ) -> tuple[ScoreForm, Tensor]:
         """The gradients of the scores' parts and of the values."""

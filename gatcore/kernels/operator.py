@@ -9,7 +9,17 @@ from torch import Tensor
 
 from gatcore.kernels.autodiff import are_plain, is_last_derivative
 from gatcore.kernels.neighbourhoods import Neighbourhoods, Rows, describe
-from gatcore.kernels.operands import NO_DROPOUT, AnyScores, Dropout, Fused, Operands, loop_scores, scores_from
+from gatcore.kernels.operands import (
+    NO_DROPOUT,
+    Dropout,
+    EdgeScores,
+    Fused,
+    Operands,
+    ScoreForm,
+    loop_scores,
+    per_edge,
+    scores_from,
+)
 from gatcore.kernels.reference import operator as reference
 from gatcore.selfcheck import FastPath, current_usage, load_checked
 
@@ -22,6 +32,16 @@ FUSED = {
     )
     for backend, compiler in [("cpu", "numba"), ("cuda", "Triton")]
 }
+# Paths of their own, so that only those who use edge features wait for these to be compiled and checked.
+FUSED_WITH_EDGES = {
+    backend: FastPath(
+        f"{path.name} for edge features",
+        f"gatcore.kernels.{backend}.edge_operator",
+        check="gatcore.kernels.checks.trained:check_edge_operator",
+        fallback=path.fallback,
+    )
+    for backend, path in FUSED.items()
+}
 BLOCK_END = FastPath(
     "the fused end of a residual block",
     "gatcore.kernels.cpu.block_end:BlockEnd",
@@ -32,7 +52,7 @@ BLOCK_END = FastPath(
 
 def attend(
     graph: Neighbourhoods,
-    scores: AnyScores,
+    scores: ScoreForm,
     values: Tensor,
     dropout: Dropout = NO_DROPOUT,
     backend: str | None = None,
@@ -40,9 +60,9 @@ def attend(
     """out_i = Σ_j γ_ij values_j with γ_i = softmax of Ψ(i, ·), for values of (sources, heads, channels).
 
     `backend` is `cpu`, `cuda` or `reference`. By default, float32 tensors use their device's fused
-    kernels, which need O(nodes) memory. So do 16-bit tensors, which are widened first. The reference needs
-    O(edges). It serves float64, `create_graph`, forward mode and `torch.func`, and stands in for kernels
-    that fail their self-check.
+    kernels, which need O(nodes) memory, and with edge features a few numbers for each edge. So do 16-bit
+    tensors, which are widened first. The reference needs O(edges x heads x channels). It serves float64,
+    `create_graph`, forward mode and `torch.func`, and stands in for kernels that fail their self-check.
     """
     _check(graph, scores, values, dropout)
     tensors = [widen(tensor) for tensor in (values, *scores) if tensor is not None]
@@ -61,16 +81,24 @@ def widen(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype.itemsize < 4 else tensor
 
 
-def _check(graph: Neighbourhoods, scores: AnyScores, values: Tensor, dropout: Dropout) -> None:
+def _check(graph: Neighbourhoods, scores: ScoreForm, values: Tensor, dropout: Dropout) -> None:
     (u, v, r), loops = scores[:3], loop_scores(scores)
     fits = u.ndim == values.ndim == 3 and u.shape[1:] == v.shape[1:] and v.shape[:2] == values.shape[:2]
     fits = fits and (r is None or r.shape == u.shape[1:]) and (loops is None or loops.shape == u.shape[:2])
+    if (of_edges := per_edge(scores)) is not None:
+        row = scores.edge_map.shape[2:] if isinstance(scores, EdgeScores) else ()
+        fits = fits and of_edges.shape == (graph.by_target.indices.shape[0], *row)
+    if isinstance(scores, EdgeScores):
+        fits = fits and scores.edge_map.ndim == 3 and scores.edge_map.shape[:2] == u.shape[1:]
     if not (fits and (v.shape[0], u.shape[0]) == graph.shape):
         shapes = [None if tensor is None else tuple(tensor.shape) for tensor in (*scores, values)]
         names = ", ".join(scores._fields)
-        raise ValueError(f"{names} and values have shapes {shapes}, which do not fit {describe(graph.shape)}")
+        size = describe(graph.shape) + f" and {len(graph.by_target.indices)} edges" * (of_edges is not None)
+        raise ValueError(f"{names} and values have shapes {shapes}, which do not fit {size}")
     if graph.by_target.indices.device != values.device:
         raise ValueError(f"the graph is on {graph.by_target.indices.device}, the values on {values.device}")
+    if of_edges is not None and of_edges.device != values.device:
+        raise ValueError(f"the edges' features are on {of_edges.device}, the values on {values.device}")
     if not 0 <= dropout.rate < 1:
         raise ValueError(f"attention dropout must be at least 0 and below 1, not {dropout.rate}")
 
@@ -80,9 +108,10 @@ def _check(graph: Neighbourhoods, scores: AnyScores, values: Tensor, dropout: Dr
 
 def _choose_kernels(tensors: Sequence[Tensor], backend: str | None) -> Fused | None:
     device = tensors[0].device
+    paths = FUSED if per_edge(scores_from(*tensors[1:])) is None else FUSED_WITH_EDGES
     name = backend or device.type
     fusable = name in FUSED and all(tensor.dtype == torch.float32 for tensor in tensors)
-    fused: Fused | None = load_checked(FUSED[name], str(device)) if fusable and are_plain(*tensors) else None
+    fused: Fused | None = load_checked(paths[name], str(device)) if fusable and are_plain(*tensors) else None
     current_usage().backends.add(name if fused else "reference")
     return fused
 
@@ -97,14 +126,19 @@ def _reference_attention(graph: Neighbourhoods, dropout: Dropout, values: Tensor
 
 
 def _gradients(
-    fused: Fused | None, graph: Neighbourhoods, dropout: Dropout, saved: Sequence[Tensor], gradient: Tensor
+    fused: Fused | None,
+    graph: Neighbourhoods,
+    dropout: Dropout,
+    saved: Sequence[Tensor],
+    gradient: Tensor,
+    wants_edge_gradient: bool = True,
 ) -> list[Tensor]:
     """Without `fused` kernels, they come in a form that torch can differentiate again."""
     output, normalisers, *tensors = saved
     if fused is None:
         # Unlike `autograd.grad`, this keeps the arguments apart where one is, or is computed from, another.
         return list(torch.func.vjp(partial(_reference_attention, graph, dropout), *tensors)[1](gradient))
-    operands = _operands(graph, dropout, tensors)
+    operands = _operands(graph, dropout, tensors)._replace(wants_edge_gradient=wants_edge_gradient)
     scores, values = fused.backward(operands, output.detach(), normalisers, gradient.contiguous())
     return [tensor for tensor in (values, *scores) if tensor is not None]
 
@@ -114,13 +148,18 @@ class _FusedAttention(torch.autograd.Function):
     def forward(ctx: Any, fused: Fused, graph: Neighbourhoods, dropout: Dropout, *tensors: Tensor) -> Tensor:
         output, normalisers = fused.forward(_operands(graph, dropout, tensors))
         ctx.fused, ctx.graph, ctx.dropout = fused, graph, dropout
+        of_edges = per_edge(scores_from(*tensors[1:]))
+        ctx.wants_edge_gradient = of_edges is not None and of_edges.requires_grad
         ctx.save_for_backward(output if fused.READS_OUTPUT else normalisers, normalisers, *tensors)
         return output
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         fused = ctx.fused if is_last_derivative(gradient) else None
-        return None, None, None, *_gradients(fused, ctx.graph, ctx.dropout, ctx.saved_tensors, gradient)
+        found = _gradients(
+            fused, ctx.graph, ctx.dropout, ctx.saved_tensors, gradient, ctx.wants_edge_gradient
+        )
+        return None, None, None, *found
 
 
 _fused_attention: Callable[..., Tensor] = _FusedAttention.apply
@@ -152,7 +191,7 @@ def _attend_opaquely(
 def _opaque_gradients(
     rows: list[Tensor], saved: list[Tensor], gradient: Tensor, rate: float, seed: Tensor, backend: str | None
 ) -> list[Tensor]:
-    fused, dense = _choose_kernels(saved, backend), [tensor.contiguous() for tensor in saved]
+    fused, dense = _choose_kernels(saved[2:], backend), [tensor.contiguous() for tensor in saved]
     return [part.contiguous() for part in _gradients(fused, *_unflatten(rows, rate, seed), dense, gradient)]
 
 

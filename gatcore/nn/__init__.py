@@ -1,7 +1,7 @@
 """Graph attention as ordinary torch modules, on one fused operator."""
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods
-from gatcore.kernels.operands import Dropout, GatedScores, Scores
+from gatcore.kernels.operands import Dropout, EdgeScores, GatedScores, Scores
 from gatcore.kernels.operator import attend
 from gatcore.nn.features import SparseFeatures
 from gatcore.nn.layer import GraphLayer
@@ -25,6 +25,7 @@ __all__ = [
     "SAGE",
     "DotAttention",
     "Dropout",
+    "EdgeScores",
     "GATv2",
     "GatedScores",
     "GraphLayer",

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 from torch_geometric.nn import MessagePassing
 
+from gatcore.nn.edge_features import if_given
+
 
 class Witness(MessagePassing):  # type: ignore[misc]
     """Stands for its layer as one hop of message passing. It has no weights, and is never called."""
@@ -34,6 +36,9 @@ class Witness(MessagePassing):  # type: ignore[misc]
         super().__setattr__(name, value)
 
 
-def _gamma(layer: Any, x: Tensor, edge_index: Tensor, *_: object, **__: object) -> Tensor:
-    gamma: Tensor = layer.coefficients(x, edge_index).of_edges(edge_index)
+def _gamma(
+    layer: Any, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, *_: object, **__: object
+) -> Tensor:
+    found = layer.coefficients(x, edge_index, *if_given(edge_attr))
+    gamma: Tensor = found.of_edges(edge_index, edge_attr is not None)
     return gamma

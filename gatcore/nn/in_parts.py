@@ -18,7 +18,7 @@ from gatcore.kernels.operands import Scores
 from gatcore.kernels.operator import attend
 from gatcore.nn.blocks import Block
 from gatcore.nn.features import Features, apply_map
-from gatcore.nn.layer import GraphLayer
+from gatcore.nn.layer import GraphLayer, divisor
 from gatcore.nn.linear_form import LinearForm
 from gatcore.nn.network import Network
 from gatcore.nn.own import OwnLayer
@@ -93,16 +93,18 @@ def _attending(
     values, balance = _by_parts(parts, partial(mapped, form.values)), layer.degree_balance(graph)
     v = values if form.v is form.values else _by_parts(parts, partial(mapped, form.v))
     if balance is not None:
-        values.div_(balance)
+        values.div_(divisor(balance))
 
     def update(part: slice) -> Tensor:
         own, (indptr, indices) = given(part), graph.by_target
         ends = indptr[part.start : part.stop + 1]
-        rows = Neighbourhoods(
-            Rows(ends - ends[0], indices[ends[0] : ends[-1]]), graph.by_source, graph.self_loops
-        )
+        edges = slice(int(ends[0]), int(ends[-1]))
+        features = None if graph.features is None else graph.features[edges]
+        by_target = Rows(ends - ends[0], indices[edges])
+        rows = Neighbourhoods(by_target, graph.by_source, graph.self_loops, features=features)
         scores = Scores(layer.by_head(apply_map(own, *form.u)), layer.by_head(v), form.r)
-        total = attend(rows, scores, layer.by_head(values), backend=layer.backend).flatten(1)
+        scored = layer.with_edges(scores, rows)
+        total = attend(rows, scored, layer.by_head(values), backend=layer.backend).flatten(1)
         return layer.add_own_terms(total if balance is None else total * balance[part], own)
 
     return update

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods, prepare, with_loops, without_loops
-from gatcore.kernels.operands import AnyScores, Scores, scores_from
+from gatcore.kernels.operands import AnyScores, ScoreForm, Scores, scores_from
 from gatcore.kernels.operator import attend, widen
 from gatcore.kernels.reference import operator as reference
 from gatcore.nn.features import Ends, Projection, draw_dropout, split_ends
@@ -40,11 +40,19 @@ class Coefficients(NamedTuple):
     targets: Tensor
     gamma: Tensor
 
-    def of_edges(self, edge_index: Tensor) -> Tensor:
-        """γ in the order of `edge_index`. It is 0 on an edge that the layer does not use."""
+    def of_edges(self, edge_index: Tensor, repeats_differ: bool = False) -> Tensor:
+        """γ in the order of `edge_index`. It is 0 on an edge that the layer does not use.
+
+        With edge features, the `repeats_differ`: each copy of a repeated edge has a γ of its own.
+        """
         keys, wanted = self.targets << 32 | self.sources, edge_index[1].long() << 32 | edge_index[0]
         places = torch.searchsorted(keys, wanted)
         found = nn.functional.pad(keys, (0, 1), value=-1)[places] == wanted
+        if repeats_differ:
+            ascending, order = wanted.sort(stable=True)
+            earlier = torch.arange(len(order), device=order.device) - torch.searchsorted(ascending, ascending)
+            last = torch.searchsorted(keys, wanted, right=True) - 1
+            places = torch.minimum(places.index_add(0, order, earlier), last)
         return nn.functional.pad(self.gamma, (0, 0, 0, 1))[..., places, :] * found[:, None]
 
 
@@ -81,6 +89,8 @@ class GraphLayer(Resettable, ABC):
     """The names of the parameters that a job's weight decay leaves alone."""
     not_bipartite: str | None = "its `project` takes one matrix of features"
     """Why the layer cannot take a pair `(x_source, x_target)`, or None if `project` takes one."""
+    weighs_edges = False
+    """Whether `edge_attr` holds weights, which need no `edge_dim` and must not be standardised."""
 
     def __init__(
         self,
@@ -132,7 +142,7 @@ class GraphLayer(Resettable, ABC):
         self,
         x: Input,
         edge_index: Edges,
-        edge_attr: None = None,
+        edge_attr: Tensor | None = None,
         size: Size = None,
         return_attention_weights: Literal[False] | None = None,
     ) -> Tensor: ...
@@ -142,7 +152,7 @@ class GraphLayer(Resettable, ABC):
         self,
         x: Input,
         edge_index: Edges,
-        edge_attr: None = None,
+        edge_attr: Tensor | None = None,
         size: Size = None,
         *,
         return_attention_weights: Literal[True],
@@ -152,7 +162,7 @@ class GraphLayer(Resettable, ABC):
         self,
         x: Input,
         edge_index: Edges,
-        edge_attr: None = None,
+        edge_attr: Tensor | None = None,
         size: Size = None,
         return_attention_weights: bool | None = None,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
@@ -161,14 +171,13 @@ class GraphLayer(Resettable, ABC):
         Args:
             x: The features, or a batch of them, or for a bipartite graph the pair `(x_source, x_target)`.
             edge_index: The graph, which all the members of a batch share.
-            edge_attr: Must be None, because edges have no weights or features.
+            edge_attr: A row for each column of `edge_index`, or of the one that it was prepared from. It
+                holds features for a layer with `edge_dim`, and weights for `GCN`.
             size: The numbers of sources and of targets. It is needed only where `x_target` is None.
             return_attention_weights: Whether to return `(output, (edge_index, γ))`. The edges keep their
                 order, and the self-loops follow them.
         """
-        if edge_attr is not None:
-            raise ValueError(f"{type(self).__name__} takes no edge weights or edge features")
-        nodes, graph = self._read(x, edge_index, size)
+        nodes, graph = self._read(x, edge_index, edge_attr, size)
         by_head = self.aggregate(nodes.x, graph)
         total = by_head.flatten(1) if self.concat or self.heads == 1 else by_head.mean(1)
         output = nodes.unstack(self.add_own_terms(total, nodes.x))
@@ -179,31 +188,38 @@ class GraphLayer(Resettable, ABC):
             edge_index = torch.stack(edge_index.edges())
         elif self.self_loops:
             edge_index = with_loops(edge_index, nodes.shape)
-        return output, (edge_index, coefficients.of_edges(edge_index))
+        return output, (edge_index, coefficients.of_edges(edge_index, graph.features is not None))
 
     def aggregate(self, x: Ends, graph: Neighbourhoods) -> Tensor:
         dropout = draw_dropout(self.attention_dropout * self.training)
         return attend(graph, *self._project(x, graph), dropout, self.backend)
 
-    def coefficients(self, x: Input, edge_index: Edges) -> Coefficients:
+    def coefficients(self, x: Input, edge_index: Edges, edge_attr: Tensor | None = None) -> Coefficients:
         """Each edge's source, target and γ in every head, with self-loops and without dropout.
 
         The edges are sorted by target. γ carries a gradient, unless autograd is off.
         """
-        nodes, graph = self._read(x, edge_index, None)
+        nodes, graph = self._read(x, edge_index, edge_attr, None)
         found = self._coefficients(nodes, graph)
         if isinstance(edge_index, Neighbourhoods) and edge_index.self_loops != graph.self_loops:
             # Results line up with the edges of the graph that was given, so its unused loops get 0.
             edges = edge_index.edges()
-            return Coefficients(*edges, found.of_edges(torch.stack(edges)))
+            return Coefficients(*edges, found.of_edges(torch.stack(edges), graph.features is not None))
         return found
 
     def edge_weights(self, x: Ends, graph: Neighbourhoods, sources: Tensor, targets: Tensor) -> Tensor:
         """γ on the graph's edges. A layer whose `aggregate` rescales them must do the same here."""
         scores, messages = self._project(x, graph)
         wide = scores_from(*(widen(part) for part in scores if part is not None))
-        psi = reference.pair_scores(wide, sources, targets)
-        return reference.softmax(psi, targets, graph.nodes).to(messages.dtype)
+        return reference.coefficients(wide, sources, targets, graph.nodes).to(messages.dtype)
+
+    def attach(self, graph: Neighbourhoods, edge_attr: Tensor) -> Neighbourhoods:
+        """The graph with these `features` on its edges, and with whatever the layer gives its loops."""
+        raise ValueError(f"{type(self).__name__} takes no edge weights or edge features")
+
+    def with_edges(self, scores: AnyScores, graph: Neighbourhoods) -> ScoreForm:
+        """The nodes' scores, and what any `features` of the graph's edges add to them."""
+        return scores
 
     def linear_form(self) -> LinearForm | None:
         """`project` as linear maps, if it is no more than that. Residual networks then train faster."""
@@ -231,7 +247,9 @@ class GraphLayer(Resettable, ABC):
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.width}, heads={self.heads}"
 
-    def _read(self, x: Input, edges: Edges, size: Size) -> tuple[Nodes, Neighbourhoods]:
+    def _read(
+        self, x: Input, edges: Edges, edge_attr: Tensor | None, size: Size
+    ) -> tuple[Nodes, Neighbourhoods]:
         if self.not_bipartite and isinstance(x, (tuple, list)):
             raise ValueError(
                 f"{type(self).__name__} cannot take bipartite input, because {self.not_bipartite}"
@@ -239,12 +257,14 @@ class GraphLayer(Resettable, ABC):
         nodes = read_nodes(x, edges, size, split_sizes(self.in_features)[1])
         if self.separate_self and isinstance(edges, Neighbourhoods):
             edges = without_loops(edges)
-        return nodes, prepare(edges, nodes.shape, self.self_loops, nodes.copies)
+        graph = prepare(edges, nodes.shape, self.self_loops, nodes.copies)
+        return nodes, graph if edge_attr is None else self.attach(graph, edge_attr)
 
-    def _project(self, x: Ends, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
+    def _project(self, x: Ends, graph: Neighbourhoods) -> tuple[ScoreForm, Tensor]:
         """Makes `uniform` hold for a subclass that knows nothing of it."""
         scores, messages = self.project(x, graph)
-        return equal_scores(messages, graph) if self.uniform else self.imposed or scores, messages
+        scores = equal_scores(messages, graph) if self.uniform else self.imposed or scores
+        return self.with_edges(scores, graph), messages
 
     def add_own_terms(self, total: Tensor, x: Ends) -> Tensor:
         output, targets = total, split_ends(x)[1]
@@ -266,6 +286,11 @@ class GraphLayer(Resettable, ABC):
 def split_sizes(in_features: InFeatures) -> tuple[int, int]:
     """The number of the sources' features, and of the targets'."""
     return (in_features[0], in_features[1]) if isinstance(in_features, (tuple, list)) else (in_features,) * 2
+
+
+def divisor(balance: Tensor) -> Tensor:
+    """A `degree_balance` to divide by, so that a source whose balance is 0 sends nothing."""
+    return balance.masked_fill(balance == 0, torch.inf)
 
 
 def glorot(*shape: int) -> nn.Parameter:

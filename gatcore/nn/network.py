@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.nn.blocks import NORMS, Block, FeedForwardBlock, Linear, PlainBlock, ResidualBlock, gelu_stage
+from gatcore.nn.edge_features import as_columns
 from gatcore.nn.features import Features, Projection, first_rows
 from gatcore.nn.inputs import Edges
 from gatcore.nn.layers import layer_named
@@ -44,7 +45,11 @@ class Network(nn.Module):
         layer_class: A layer of your own, of which `layer` is then only the name. It is built as
             `layer_class(in_features, out_features, **arguments)`, from the keyword `arguments`, and called
             with dense features and an `edge_index`.
+        edge_dim: The columns of `edge_attr`, which the network then needs. It is 1 for the weights of `gcn`.
+            The layers get (`edge_attr` − `edge_mean`) / `edge_spread`, two buffers that start at 0 and 1.
     """
+
+    edge_dim: int | None = None
 
     def __init__(
         self,
@@ -60,6 +65,7 @@ class Network(nn.Module):
         block: str = "plain",
         norm: str = "none",
         layer_class: LayerClass | None = None,
+        edge_dim: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -79,6 +85,14 @@ class Network(nn.Module):
         self.encoder: nn.Module = nn.Identity()
         self.layers, self.blocks = nn.ModuleList(), nn.ModuleList()
         build = layer_named(layer) if layer_class is None else partial(OwnLayer, layer, layer_class)
+        self.edge_dim, self.weighs_edges = edge_dim, getattr(build, "weighs_edges", False)
+        if edge_dim is not None:
+            self.arguments["edge_dim"] = edge_dim
+            self.edge_mean, self.edge_spread = (
+                nn.Buffer(torch.zeros(edge_dim)),
+                nn.Buffer(torch.ones(edge_dim)),
+            )
+            options |= {} if self.weighs_edges else {"edge_dim": edge_dim}
         self.readout = stacks[block](partial(build, **options), embedding or in_features, classes)
 
     def _plain(self, build: BuildLayer, inputs: int, classes: int) -> nn.Module:
@@ -117,14 +131,16 @@ class Network(nn.Module):
     def takes_bipartite(self) -> bool:
         return getattr(self.layers[0], "not_bipartite", True) is None
 
-    def forward(self, x: Features, edge_index: Edges | Sequence[Hop]) -> Tensor:
+    def forward(
+        self, x: Features, edge_index: Edges | Sequence[Hop], edge_attr: Tensor | None = None
+    ) -> Tensor:
         """Each node's logits, shaped (nodes, classes). Given a `Hop` for each layer, only the targets'."""
-        x = self.encode_features(x)
+        x, of_edges = self.encode_features(x), self._edge_arguments(edge_index, edge_attr)
         for index, (layer, block) in enumerate(self.layers_and_blocks()):
             if isinstance(edge_index, list | tuple):
                 x = self._through_hop(layer, block, x, edge_index[index])
             else:
-                x = block(x, layer(block.before(x), edge_index))
+                x = block(x, layer(block.before(x), edge_index, *of_edges))
         logits: Tensor = self.readout(x)
         return logits
 
@@ -134,13 +150,31 @@ class Network(nn.Module):
         output: Tensor = block(first_rows(x, hop.targets), update[: hop.targets])
         return output
 
-    def layer_inputs(self, x: Features, edge_index: Edges) -> Iterator[Features]:
+    def layer_inputs(
+        self, x: Features, edge_index: Edges, edge_attr: Tensor | None = None
+    ) -> Iterator[Features]:
         """What each layer is given, in order: pass it to that layer's `coefficients`."""
-        x = self.encode_features(x)
+        x, of_edges = self.encode_features(x), self._edge_arguments(edge_index, edge_attr)
         for index, (layer, block) in enumerate(self.layers_and_blocks(), start=1):
             yield (given := block.before(x))
             if index < self.depth:
-                x = block(x, layer(given, edge_index))
+                x = block(x, layer(given, edge_index, *of_edges))
+
+    def scale_edges(self, edge_attr: Tensor) -> Tensor:
+        """The `edge_attr` that the layers get."""
+        if self.edge_dim is None:
+            return edge_attr
+        return (as_columns(edge_attr, self.edge_dim) - self.edge_mean) / self.edge_spread
+
+    def _edge_arguments(self, edges: Edges | Sequence[Hop], edge_attr: Tensor | None) -> tuple[Tensor, ...]:
+        if edge_attr is not None:
+            return (self.scale_edges(edge_attr),)
+        graph = edges[0].graph if isinstance(edges, list | tuple) else edges
+        if self.edge_dim is not None and not (
+            isinstance(graph, Neighbourhoods) and graph.features is not None
+        ):
+            raise ValueError(f"this network needs edge_attr, of shape (edges, {self.edge_dim})")
+        return ()
 
     def layers_and_blocks(self) -> Iterator[tuple[nn.Module, Block]]:
         return zip(self.layers, cast(Iterable[Block], self.blocks), strict=True)

@@ -86,7 +86,12 @@ class Loader:
                 graph, by_target=Rows(pad(indptr, (0, sources - targets), value=len(indices)), indices)
             )
         nodes, starts = torch.from_numpy(drawn.nodes[:sources]).to(self.device), whole.by_target.indptr
-        return replace(graph, self_loops=self.self_loops, whole_sizes=starts[nodes + 1] - starts[nodes])
+        sizes = starts[nodes + 1] - starts[nodes] if whole.whole_sizes is None else whole.whole_sizes[nodes]
+        features = whole.features
+        if features is not None:
+            columns, rows = (nodes[ends] for ends in graph.edges())
+            features = features.index_select(0, whole.by_target.places_of(rows, columns))
+        return replace(graph, self_loops=self.self_loops, whole_sizes=sizes, features=features)
 
     def targets(self, labels: Integers, chosen: Mask) -> Targets:
         parts = (np.flatnonzero(chosen), labels[chosen])

@@ -29,9 +29,11 @@ _STEP_PER_DROPPED_INPUT = 2e-9
 _STEP_PER_NORMALISED_VALUE = 3e-9
 _STEP_PER_COEFFICIENT = 3e-8
 _STEP_PER_COEFFICIENT_AND_VECTOR = 5e-9
+_STEP_PER_EDGE_FEATURE_AND_VECTOR = 2e-9
 _STEP_PER_WEIGHT = 5e-9
 _SAMPLING_PER_EDGE = 2e-7
 _SAMPLING_PER_FEATURE_VALUE = 5e-9
+_SAMPLING_PER_EDGE_WITH_FEATURES = 1.5e-7
 _SUMMARY_PER_COEFFICIENT = 6e-8
 # Rough seconds for one round of AMP-BP, which no benchmark checks.
 _ROUND = 2e-4
@@ -53,6 +55,9 @@ _BYTES_PER_STORED_EDGE = 10
 _BYTES_PER_STORED_NODE = 200
 _BYTES_PER_STORED_FEATURE_VALUE = 4
 """These three are for a dense dataset that is only sampled from and evaluated."""
+_BYTES_PER_EDGE_WITH_FEATURES = 48
+_BYTES_PER_USED_EDGE_FEATURE = 28
+"""These two are the peak, as a network's own copy of the edge features is scaled and given its loops."""
 _BYTES_PER_KEPT_COEFFICIENT = 12
 _BYTES_PER_PASSED_MESSAGE = 64
 _BYTES_PER_FLOAT = 4
@@ -70,6 +75,8 @@ _FLOATS_PER_HEAD = 8
 _FLOATS_PER_SMOOTHED_SCORE = 32
 _FLOATS_PER_HEAD_AND_CHANNEL = 4
 """GAT scores all its heads with one matrix, which has a row for each head and a column for each channel."""
+_FLOATS_PER_MAP_SHARE = 0.25
+"""Of a vector, for each node: every 64 of them share one in the gradient of the edges' map."""
 _BYTES_PER_CLASS_PAIR = 100
 _BYTES_PER_HEAD_SUMMARY = 1e4
 _BYTES_PER_LISTED_PAIR = 800
@@ -98,6 +105,7 @@ class LayerShape(NamedTuple):
     base: str = ""
     """The type of layer whose scores `lcat` smooths."""
     has_linear_form: bool = False
+    edge_features: bool = False
 
 
 class _Stage(NamedTuple):
@@ -147,7 +155,12 @@ def trial_cost(point: Point, size: Size, models: Sequence[Cost], is_sampled: boo
 
 def _data_bytes(size: Size) -> float:
     graph = _BYTES_PER_EDGE_OR_NODE * (size.edges + size.nodes)
-    return graph + _BYTES_PER_FEATURE_VALUE * size.feature_values
+    return graph + _BYTES_PER_FEATURE_VALUE * size.feature_values + _edge_feature_bytes(size)
+
+
+def _edge_feature_bytes(size: Size) -> float:
+    """The data holds them whether or not a model uses them, and false edges make a second copy."""
+    return 2 * _BYTES_PER_FLOAT * size.edges * size.edge_features
 
 
 def _stored_bytes(size: Size) -> float:
@@ -157,6 +170,7 @@ def _stored_bytes(size: Size) -> float:
         _BYTES_PER_STORED_EDGE * size.edges
         + _BYTES_PER_STORED_NODE * size.nodes
         + per_value * size.feature_values
+        + _edge_feature_bytes(size)
     )
 
 
@@ -209,6 +223,12 @@ def _step(shape: LayerShape, stages: list[_Stage], works: list[_Work], size: Siz
                 _scored_channels(shape, width) / _VECTOR_LANES
             )
             seconds += edges * heads * (_STEP_PER_COEFFICIENT + vectors * _STEP_PER_COEFFICIENT_AND_VECTOR)
+            if shape.edge_features:
+                # Here even a score of one number takes a vector, and each column takes them all again.
+                scored = heads * max(math.ceil(_scored_channels(shape, width) / _VECTOR_LANES), 1)
+                seconds += edges * (scored + 1) * (size.edge_features + 2) * _STEP_PER_EDGE_FEATURE_AND_VECTOR
+                weights += outputs * (size.edge_features + 1)
+                floats += edges * heads + nodes * scored * (size.edge_features + 1) * _FLOATS_PER_MAP_SHARE
             if "gat" in (shape.type, shape.base):
                 floats += _FLOATS_PER_HEAD_AND_CHANNEL * heads * outputs
             if shape.base:
@@ -247,7 +267,7 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
         (size.edges + size.nodes) * reads_graph,
     )
     may_sample = data.steps_per_epoch is None and training.neighbours is None
-    is_fused = may_sample and shape.has_linear_form and shape.block == "residual"
+    is_fused = may_sample and shape.has_linear_form and shape.block == "residual" and not shape.edge_features
     whole = _step(shape, stages, [_Work(size.nodes, size.nodes, edges)] * shape.depth, size, is_fused)
     weights = whole.weights + size.features * (data.input_embedding or 0)
     widest = max(it.heads * (it.width + shape.score_width) for it in stages)
@@ -280,6 +300,12 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
             size.nodes * getattr(data, "train_fraction", size.train_share) / training.targets_per_step
         )
         on_host = works[0].edges * _SAMPLING_PER_EDGE + drawn_values * _SAMPLING_PER_FEATURE_VALUE
+        if shape.edge_features:
+            looked_up = sum(work.edges for work in works)
+            on_host += looked_up * (
+                _SAMPLING_PER_EDGE_WITH_FEATURES + size.edge_features * _SAMPLING_PER_FEATURE_VALUE
+            )
+            drawn_values += looked_up * size.edge_features
         step_seconds, floats = sampled.seconds, max(sampled.floats + 2 * drawn_values, evaluated_floats)
         extra_bytes = _BYTES_PER_EDGE_OR_NODE * works[0].edges + min(
             _BYTES_OF_PARTS, 4 * _BYTES_PER_FLOAT * evaluated_floats
@@ -293,6 +319,8 @@ def network_cost(shape: LayerShape, projections: int, reads_graph: bool, point: 
     heads = sum(it.heads for it in stages if it.is_layer)
     floats += _FLOATS_PER_WEIGHT * weights + _FLOATS_PER_HEAD * inspected * shape.heads
     memory = _BYTES_PER_FLOAT * floats + _BYTES_PER_EPOCH * training.epochs + extra_bytes
+    if shape.edge_features:
+        memory += edges * (_BYTES_PER_EDGE_WITH_FEATURES + _BYTES_PER_USED_EDGE_FEATURE * size.edge_features)
     memory += _summary_bytes(shape.depth * shape.heads, size) if reads_graph else 0
     # Beside each epoch's, there is an evaluation before the training, and two after it.
     seconds = training.epochs * steps * (step_seconds + weights * _STEP_PER_WEIGHT)

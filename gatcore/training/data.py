@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice, repeat
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gatcore.graphs.neighbour_sampling import Subgraph, sample_subgraph
 from gatcore.model import Trial
-from gatcore.nn import Network
+from gatcore.nn import GraphLayer, Neighbourhoods, Network
 from gatcore.nn.network import Hop
+from gatcore.nn.own import OwnLayer
 from gatcore.training.batches import Batch, Loader, Targets, WholeGraph
 from gatcore.training.model import GraphModel, TrainedModel
 from gatcore.training.settings import Training
@@ -30,6 +33,8 @@ def training_data(model: TrainedModel, network: Network, trial: Trial, training:
     has_loops = isinstance(model, GraphModel) and model.self_loops and not model.separate_self
     loader = Loader(trial.runtime.device, self_loops=has_loops)
     graph = loader.graph(sample.stored_graph, for_gradients=not is_sampled)
+    if network.edge_dim is not None:
+        graph = _with_edge_features(graph, network, torch.tensor(sample.edge_features, device=loader.device))
     trained, validation = (loader.targets(sample.labels, part) for part in sample.split[:2])
     if is_sampled:
         whole = WholeGraph(
@@ -46,6 +51,17 @@ def training_data(model: TrainedModel, network: Network, trial: Trial, training:
     # A source's batches come from a generator, which can only be run up to an epoch.
     samples = source.batches(trial.point.seed, trial.index, size)
     return TrainingData(lambda done: loader.batches(islice(samples, done * steps, None)), steps, whole)
+
+
+def _with_edge_features(graph: Neighbourhoods, network: Network, features: Tensor) -> Neighbourhoods:
+    """They are scaled, and the loops get theirs, once for all the layers and steps."""
+    is_stored = graph.by_target.off_diagonal()
+    origins = torch.where(is_stored, is_stored.cumsum(0) - 1, ~len(features))
+    layer = cast(GraphLayer | OwnLayer, network.layers[0])
+    attached = layer.attach(
+        replace(graph, origins=origins, columns=len(features)), network.scale_edges(features)
+    )
+    return replace(attached, origins=None)
 
 
 class _Sampler:

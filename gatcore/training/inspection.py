@@ -95,7 +95,8 @@ class Inspection:
         scores, _ = layer.project(x, self._graph)
         reversals = edges.rank_reversals(scores, self._trial.generator("reversals"))
         calls_edges = self._calls_edges and layer.has_scores and isinstance(data, Csbm) and edges.classes == 2
-        psi = _by_head(pair_scores(scores, found.sources, found.targets)) if calls_edges else None
+        of_edges = layer.with_edges(scores, self._graph)
+        psi = _by_head(pair_scores(of_edges, found.sources, found.targets)) if calls_edges else None
         for head, (record, gamma) in enumerate(zip(heads, _by_head(found.gamma), strict=True)):
             metrics: Metrics = {}
             if layer.has_scores:

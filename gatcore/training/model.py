@@ -42,9 +42,12 @@ class TrainedModel(FollowsSource, Model):
     """Whether it is tested a second time, with its attention made uniform."""
 
     def network_options(self) -> dict[str, Any]:
-        """The keyword arguments of `gatcore.nn.Network`."""
-        options = self.model_dump(exclude={"type", "name", "init", "R", "training"})
+        """The keyword arguments of `gatcore.nn.Network`, but for those that the data decides."""
+        options = self.model_dump(exclude={"type", "name", "init", "R", "training", "edge_features"})
         return {"layer": self.type, **options}
+
+    def check_size(self, size: Size) -> None:
+        """Raises `FieldError` where the data lacks what an option needs."""
 
     def check_sampling(self, training: Training) -> None:
         """Raises `FieldError` where it cannot train on these sampled neighbourhoods."""
@@ -77,6 +80,25 @@ class TrainedModel(FollowsSource, Model):
         from gatcore.training.runner import train
 
         return train(self, trial, progress)
+
+
+class ReadsEdges(TrainedModel):
+    """A network that can use the numbers on the edges. The other types have no such option.
+
+    List it last among a model's bases, since the first decides the defaults that they share.
+    """
+
+    edge_features: Annotated[bool, Field(description="Use the numbers that the data has for each edge")] = (
+        False
+    )
+
+    def check_size(self, size: Size) -> None:
+        if self.edge_features and not size.edge_features:
+            raise FieldError(
+                "edge_features",
+                "is true, but the data has no edge features. Import a dataset with `edge_feature_columns`, "
+                "or give a csbm `data.edge_kappa`",
+            )
 
 
 class GraphModel(TrainedModel):

@@ -14,7 +14,14 @@ from gatcore.sources.contextual import Contextual
 from gatcore.sources.source import Size
 from gatcore.specs.section import Count, FieldError
 from gatcore.training.cost import message_passing_cost
-from gatcore.training.model import CONSTRUCTION_UNITS, AttentionModel, Constructible, GraphModel, TrainedModel
+from gatcore.training.model import (
+    CONSTRUCTION_UNITS,
+    AttentionModel,
+    Constructible,
+    GraphModel,
+    ReadsEdges,
+    TrainedModel,
+)
 from gatcore.training.own_model import OwnModel
 from gatcore.training.settings import Training
 
@@ -25,12 +32,23 @@ class Mlp(TrainedModel):
     has_linear_form = True
 
 
-class TrainedGcn(GraphModel):
-    """Graph convolution: weights that depend on the degrees alone."""
+class TrainedGcn(GraphModel, ReadsEdges):
+    """Graph convolution: weights that depend on the degrees alone, or also on the edges' own."""
 
     normalization: Literal["symmetric", "mean"] = "symmetric"
 
     has_linear_form = True
+
+    def check_size(self, size: Size) -> None:
+        super().check_size(size)
+        if self.edge_features and not size.edge_weights:
+            found = f"{size.edge_features} columns" if size.edge_features > 1 else "negative values"
+            raise FieldError(
+                "edge_features",
+                "gives gcn a weight for each edge, which is one number that is never negative, but this "
+                f"data's edge features have {found}. Import one such column with `edge_feature_columns`, "
+                "or use gat or gatv2",
+            )
 
 
 class Sage(GraphModel):
@@ -43,7 +61,7 @@ class Sage(GraphModel):
     has_linear_form = True
 
 
-class TrainedGat(AttentionModel):
+class TrainedGat(AttentionModel, ReadsEdges):
     """Static attention (Veličković et al. 2018)."""
 
     has_linear_form = True
@@ -80,7 +98,7 @@ class Lcat(AttentionModel):
         )
 
 
-class TrainedGatv2(Constructible):
+class TrainedGatv2(Constructible, ReadsEdges):
     """Dynamic attention (Brody, Alon and Yahav 2022)."""
 
     share_weights: bool = False

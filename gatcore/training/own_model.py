@@ -11,13 +11,13 @@ from gatcore.model import Point
 from gatcore.sources.source import Size
 from gatcore.specs.section import FieldError
 from gatcore.specs.validation import unknown, validate
-from gatcore.training.model import TrainedModel
+from gatcore.training.model import ReadsEdges
 from gatcore.training.pyg import PYG_LAYERS
 
 MAX_ARGUMENT_CHARACTERS = 4000
 
 
-class OwnModel(TrainedModel):
+class OwnModel(ReadsEdges):
     """Your own layer, or one of PyTorch Geometric's, in the same network as the built-in ones."""
 
     layer: Annotated[
@@ -46,6 +46,9 @@ class OwnModel(TrainedModel):
             except SpecError as error:
                 faults = (f"{at.removeprefix('/')}: {detail}" for at, detail in error.faults)
                 raise FieldError("arguments", "; ".join(faults)) from None
+            if self.edge_features and not PYG_LAYERS[self.layer].has_edge_dim:
+                able = ", ".join(name for name, it in PYG_LAYERS.items() if it.has_edge_dim)
+                raise FieldError("edge_features", f"does not apply to {self.layer}, only to {able}")
         return self
 
     def required_layer(self) -> str:

@@ -1,13 +1,14 @@
 """The models that only a diagnosis runs. Each measures something that explains a verdict."""
 
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, cast
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import scipy
 from pydantic import Field, create_model, model_validator
 
 from gatcore.arrays import Floats
+from gatcore.cost import Cost
 from gatcore.graphs.homophily import measure_homophily, own_class_shares
 from gatcore.majority import Majority
 from gatcore.model import Answer, Model, Point, Trial
@@ -16,6 +17,8 @@ from gatcore.results.metrics import Metric
 from gatcore.results.metrics.roc_auc import roc_auc
 from gatcore.results.records import ModelRecord
 from gatcore.runtime import Progress
+from gatcore.sources.dataset import DatasetSource
+from gatcore.sources.source import Size
 from gatcore.specs.section import Section
 from gatcore.training.model import GraphModel
 from gatcore.training.models import Dot, Mlp, TrainedGat, TrainedGatv2, TrainedGcn
@@ -29,6 +32,8 @@ STYLES: dict[str, dict[str, Any]] = {
     **{f"depth_{depth}": {"depth": depth, "dropout": 0.3} for depth in (1, 2, 3, 5)},
 }
 """Changes to the residual recipe. In each, a node has a path of its own beside its neighbours'."""
+
+Probe = TypeVar("Probe", bound=Model)
 
 _MOST_RANKED_EDGES = 200_000
 _TILE_VALUES = 1 << 18
@@ -45,6 +50,30 @@ class _Styled(Section):
         return options | {
             name: it for name, it in STYLES[options["style"]].items() if name in cls.model_fields
         }
+
+
+class _UsesAnyEdges(Model):
+    """Uses edge features wherever the data has them. A plan cannot say so, since it knows no dataset."""
+
+    def estimate_cost(self, point: Point, size: Size) -> Cost:
+        return super(_UsesAnyEdges, for_data(self, size)).estimate_cost(point, size)
+
+    def answer_trial(self, trial: Trial, progress: Progress) -> Answer:
+        data, model = trial.point.data, self
+        if trial.sample.edge_features is not None:
+            facts = trial.runtime.load_dataset(data.name).facts if isinstance(data, DatasetSource) else None
+            model = for_data(self, data.size(facts))
+        return super(_UsesAnyEdges, model).answer_trial(trial, progress)
+
+
+def for_data(model: Probe, size: Size) -> Probe:
+    """The model as a diagnosis trains it on such data."""
+    if isinstance(model, TrainedGcn) and size.edge_weights:
+        # The weighted mean is attention's nearest rival. With a loop of weight 1, the unit would matter.
+        return model.model_copy(update={"edge_features": True, "normalization": "mean", "self_loops": False})
+    if isinstance(model, TrainedGat | TrainedGatv2) and size.edge_features and not model.uniform:
+        return model.model_copy(update={"edge_features": True})
+    return model
 
 
 class Survey(Model):
@@ -119,7 +148,7 @@ class Ceiling(GraphModel):
 
 def _styled(model: type[Model], flattened: bool = False) -> type[Model]:
     flag: Any = ClassVar[bool], flattened
-    styled = create_model(model.__name__, __base__=(_Styled, model), is_also_flattened=flag)
+    styled = create_model(model.__name__, __base__=(_Styled, _UsesAnyEdges, model), is_also_flattened=flag)
     return cast(type[Model], styled)
 
 

@@ -5,7 +5,7 @@ This module is light. PyTorch Geometric is imported only when one of them is bui
 
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -23,6 +23,8 @@ Aggregation = Literal["add", "mean", "max", "min"]
 
 class Arguments(Section):
     """An allow-list. The names are PyTorch Geometric's, and so are the defaults, where it has any."""
+
+    has_edge_dim: ClassVar[bool] = False
 
     def build(self, convolution: "LayerClass", in_features: int, out_features: int) -> "nn.Module":
         return convolution(in_features, out_features, **dict(self))
@@ -48,6 +50,8 @@ class _GraphConv(_Biased):
 
 class _ResGated(_Biased):
     root_weight: bool = True
+
+    has_edge_dim = True
 
 
 class _Polynomial(_Biased):
@@ -87,6 +91,8 @@ class _Gin(Arguments):
 class _Attention(_Biased):
     heads: Annotated[Count, Field(le=64)] = 1
     dropout: Share = 0.0
+
+    has_edge_dim = True
 
     def build(self, convolution: "LayerClass", in_features: int, out_features: int) -> "nn.Module":
         """The heads share the columns. If they cannot do so equally, each has all, and they are averaged."""
@@ -134,6 +140,12 @@ def pyg_layer(name: str) -> "LayerClass":
 
 
 def _build(
-    allowed: type[Arguments], convolution: "LayerClass", in_features: int, out_features: int, **arguments: Any
+    allowed: type[Arguments],
+    convolution: "LayerClass",
+    in_features: int,
+    out_features: int,
+    edge_dim: int | None = None,
+    **arguments: Any,
 ) -> "nn.Module":
+    convolution = convolution if edge_dim is None else partial(convolution, edge_dim=edge_dim)
     return validate(allowed, arguments).build(convolution, in_features, out_features)

@@ -39,7 +39,7 @@ def suits(network: Network) -> bool:
     if not isinstance(block, ResidualBlock) or block.backend != "cpu" or network.embedding is not None:
         return False
     if isinstance(layer, GraphLayer):
-        has_form = layer.imposed is None and layer.linear_form() is not None
+        has_form = layer.imposed is None and network.edge_dim is None and layer.linear_form() is not None
         return bool(has_form and load_checked(FUSED["cpu"], "cpu") and load_checked(BLOCK_END, "cpu"))
     return isinstance(layer, GraphFree) and bool(load_checked(BLOCK_END, "cpu"))
 

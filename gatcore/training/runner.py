@@ -16,7 +16,7 @@ from gatcore.training.construction import start_from_construction
 from gatcore.training.data import TrainingData, training_data
 from gatcore.training.fit import fit
 from gatcore.training.inspection import Inspection
-from gatcore.training.model import Constructible, TrainedModel
+from gatcore.training.model import Constructible, ReadsEdges, TrainedModel
 from gatcore.training.passes import whole_logits
 from gatcore.training.settings import Training
 from gatcore.training.torch_state import seeded_torch
@@ -68,15 +68,26 @@ def _flatten(network: Network, data: TrainingData) -> Floats:
     return whole_logits(network, data.whole).cpu().numpy()
 
 
+def _standardise_edges(network: Network, features: Floats) -> None:
+    """The network holds the scale, so that its kept weights take the features as the data has them."""
+    for column, values in enumerate(features.T if len(features) else ()):
+        network.edge_mean[column] = values.mean(dtype=np.float64)
+        network.edge_spread[column] = float(np.float32(values.std(dtype=np.float64))) or 1.0
+
+
 def build_network(model: TrainedModel, trial: Trial, layer_class: LayerClass | None = None) -> Network:
     data, sample = trial.point.data, trial.sample
+    of_edges = sample.edge_features if isinstance(model, ReadsEdges) and model.edge_features else None
     network = Network(
         in_features=sample.feature_rows(slice(0)).shape[1],
         classes=len(sample.class_names),
         embedding=data.input_embedding,
         layer_class=layer_class,
+        edge_dim=None if of_edges is None else of_edges.shape[1],
         **model.network_options(),
     )
+    if of_edges is not None and not network.weighs_edges and getattr(data, "scaling", None) != "none":
+        _standardise_edges(network, of_edges)
     if isinstance(model, Constructible) and model.R is not None:
         start_from_construction(network, data, model.R)
     imposed = None

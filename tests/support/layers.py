@@ -3,10 +3,10 @@
 import torch
 
 
-def assert_same_layer(ours, theirs, names, x, edges):
+def assert_same_layer(ours, theirs, names, x, edges, *edge_attr):
     """`names` maps each of our parameters to theirs. They compute in float64, from the same numbers.
 
-    `x` is one tensor, or a pair of them.
+    `x` is one tensor, or a pair of them. The gradient of any `edge_attr` is compared if it has one.
     """
     own, other = dict(ours.named_parameters()), dict(theirs.double().named_parameters())
     assert own.keys() <= names.keys()
@@ -16,7 +16,8 @@ def assert_same_layer(ours, theirs, names, x, edges):
         twin.data = parameter.detach().double().view_as(twin)
     inputs = x if isinstance(x, tuple) else (x,)
     wide = tuple(it.double() for it in inputs) if isinstance(x, tuple) else x.double()
-    found, expected = ours(x, edges), theirs(wide, edges)
+    found, expected = ours(x, edges, *edge_attr), theirs(wide, edges, *(it.double() for it in edge_attr))
+    inputs += tuple(it for it in edge_attr if it.requires_grad)
     assert found.shape == expected.shape
     gradient = torch.randn_like(found)
     found = [found, *torch.autograd.grad(found, [*inputs, *(pair[0] for pair in pairs)], gradient)]
@@ -26,11 +27,17 @@ def assert_same_layer(ours, theirs, names, x, edges):
         torch.testing.assert_close(mine.double(), reference.double().view_as(mine), rtol=0, atol=tolerance)
 
 
-_SHARED = {"bias": "bias", "residual.weight": "res.weight"}
+_SHARED = {"bias": "bias", "residual.weight": "res.weight", "edge.weight": "lin_edge.weight"}
 PYG_NAMES = {
     "gcn": {"linear.weight": "lin.weight", **_SHARED},
     "sage": {"linear.weight": "lin_l.weight", "bias": "lin_l.bias", "own.weight": "lin_r.weight"},
-    "gat": {"linear.weight": "lin.weight", "a_target": "att_dst", "a_source": "att_src", **_SHARED},
+    "gat": {
+        "linear.weight": "lin.weight",
+        "a_target": "att_dst",
+        "a_source": "att_src",
+        "a_edge": "att_edge",
+        **_SHARED,
+    },
     "gatv2": {
         "a": "att",
         **{f"source.{part}": f"lin_l.{part}" for part in ("weight", "bias")},

@@ -20,6 +20,7 @@ class _Case(NamedTuple):
     channels: int
     dropout: Dropout
     extra_sources: int = 0
+    columns: int = 0
 
 
 # Among them: several blocks of rows, GAT's single channel, more heads or channels than a vector holds,
@@ -32,6 +33,17 @@ _CASES = [
     _Case("dot", 12, 1, 1, 19, NO_DROPOUT),
     _Case("gated", 12, 3, 5, 4, Dropout(0.3, seed=3), extra_sources=2),
 ]
+# These add more columns than a GPU's tile holds, and targets whose edges all weigh 0.
+_EDGE_CASES = [
+    _Case("edge", 70, 1, 3, 2, Dropout(0.6, seed=4), columns=1),
+    _Case("edge", 6, 2, 19, 5, NO_DROPOUT, columns=9, extra_sources=2),
+    _Case("edge", 6, 3, 1, 19, Dropout(0.3, seed=5), columns=2),
+    _Case("weighted", 12, 2, 1, 19, Dropout(0.3, seed=6)),
+]
+
+
+def check_edge_operator(fused: Fused, device: str) -> str | None:
+    return first_mismatch(each for case in _EDGE_CASES for each in _comparisons(fused, device, case))
 
 
 def check_operator(fused: Fused, device: str) -> str | None:
@@ -51,13 +63,19 @@ def _comparisons(fused: Fused, device: str, case: _Case) -> Iterator[Comparison]
         inputs["loops"] = torch.randn(case.nodes, case.heads, generator=generator)
     edges = _edges(sources, generator)
     edges = edges[:, edges[1] < case.nodes]
+    if case.form == "edge":
+        inputs["features"] = torch.randn(edges.shape[1], case.columns, generator=generator)
+        inputs["edge_map"] = torch.randn(case.heads, case.width, case.columns, generator=generator)
+    if case.form == "weighted":
+        weights = torch.randint(4, edges.shape[1:], generator=generator) / 2
+        inputs["weights"] = weights * (edges[1].sort().values != 1)
 
     def operands(device: str, tensors: list[Tensor]) -> Operands:
         graph = Neighbourhoods.from_edge_index(edges.to(device), (sources, case.nodes), self_loops=False)
         return Operands(graph, scores_from(*tensors[1:]), tensors[0], case.dropout)
 
     leaves = [tensor.double().requires_grad_() for tensor in inputs.values()]
-    exact = reference.attend(*operands("cpu", leaves))
+    exact = reference.attend(*operands("cpu", leaves)[:4])
     expected = exact.detach(), *torch.autograd.grad(exact, leaves, gradient.double())
 
     # Copies are aligned as a layer's tensors are, and Triton compiles for the alignment.

@@ -13,9 +13,10 @@ from torch import Tensor
 
 from gatcore.arrays import Floats, empty_floats
 from gatcore.kernels.cpu import operator_kernels as kernels
+from gatcore.kernels.cpu.operator_rows import as_arrays
 from gatcore.kernels.cpu.threaded import blocks, follow_torch_threads, hash_of
-from gatcore.kernels.neighbourhoods import Neighbourhoods, Rows
-from gatcore.kernels.operands import AnyScores, Dropout, Operands, loop_scores, negative_slope, scores_from
+from gatcore.kernels.neighbourhoods import Neighbourhoods
+from gatcore.kernels.operands import Dropout, Operands, ScoreForm, loop_scores, negative_slope, scores_from
 from gatcore.simd.lanes import LANES
 
 READS_OUTPUT = False
@@ -41,7 +42,7 @@ def attend_into(
 ) -> Floats:
     """Writes the output, or `adds` it to what is there. Returns the softmax's normalisers."""
     softmax = np.empty((len(output), 3, output.shape[1]), np.float32)
-    inputs = _rows(graph.by_target), (given.u, given.v, *scoring), given.values, hash_of(dropout)
+    inputs = as_arrays(graph.by_target), (given.u, given.v, *scoring), given.values, hash_of(dropout)
     kernels.forward(follow_torch_threads(), *inputs, output, adds, softmax)
     return softmax
 
@@ -67,14 +68,14 @@ def differentiate_into(
     ):
         results = (found.values, own, *adding, r_sums, of_loops)
         kernels.backward(
-            threads, _rows(rows), of_targets, (*vectors, *scoring), messages, softmax, hashing, results
+            threads, as_arrays(rows), of_targets, (*vectors, *scoring), messages, softmax, hashing, results
         )
     of_r = r_sums.sum(0, np.float64).reshape(heads, -1 if heads else 0)[:, :width]
     return of_r.astype(np.float32), of_loops
 
 
 def forward(operands: Operands) -> tuple[Tensor, Tensor]:
-    graph, _, values, dropout = operands
+    graph, _, values, dropout = operands[:4]
     output = empty_floats(graph.nodes, *values.shape[1:])
     softmax = attend_into(graph, *_arrays(operands), dropout, output, adds=False)
     return torch.from_numpy(output), torch.from_numpy(softmax)
@@ -82,7 +83,7 @@ def forward(operands: Operands) -> tuple[Tensor, Tensor]:
 
 def backward(
     operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
-) -> tuple[AnyScores, Tensor]:
+) -> tuple[ScoreForm, Tensor]:
     given, scoring = _arrays(operands)
     found = Vectors(*(empty_floats(*array.shape) for array in given))
     saved = operands.dropout, normalisers.numpy(), output_gradient.numpy()
@@ -100,8 +101,3 @@ def _arrays(operands: Operands) -> tuple[Vectors, Scoring]:
     r, loops = (ABSENT if it is None else it.numpy() for it in (scores.r, loop_scores(scores)))
     vectors = Vectors(scores.u.numpy(), scores.v.numpy(), operands.values.numpy())
     return vectors, Scoring(r, loops, negative_slope(scores))
-
-
-def _rows(rows: Rows) -> kernels.Rows:
-    # Unsigned, so that numba does not test each index for being negative.
-    return rows.indptr.numpy(), rows.indices.numpy().view(np.uint32)

@@ -41,7 +41,9 @@ def threaded(*argument_types: Any) -> Callable[[Function], Function]:
 
     With the types given, one compiled function serves both whole arrays and slices of their columns.
     """
-    with_sources = compiled_from("kernels/operands.py", "kernels/cpu/threaded.py")
+    with_sources = compiled_from(
+        "kernels/operands.py", "kernels/cpu/threaded.py", "kernels/cpu/operator_rows.py"
+    )
     compile_ = njit(types.void(*argument_types), parallel=True, nogil=True, cache=True)
     return cast(Callable[[Function], Function], lambda function: compile_(with_sources(function)))
 

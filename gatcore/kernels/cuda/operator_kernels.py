@@ -18,6 +18,9 @@ _MIX_SECOND = tl.constexpr(interface.MIX_SECOND)
 _SOURCE_STEP = tl.constexpr(interface.SOURCE_STEP)
 _HEAD_STEP = tl.constexpr(interface.HEAD_STEP)
 
+_LEAST_MASS = tl.constexpr(interface.LEAST_MASS)
+_NO_MASS = tl.constexpr(math.inf)
+"""Stands for a smaller one, whose share is then 0."""
 _NO_SCORE = tl.constexpr(-math.inf)
 _LOWEST_PEAK = tl.constexpr(-3e38)
 """Finite, so that a slot without an edge never subtracts infinity from itself."""
@@ -34,6 +37,8 @@ class _Lanes(NamedTuple):
     neighbours: tl.tensor
     """Points to the node's row."""
     degree: tl.tensor
+    first: tl.tensor
+    """The place of its row's first edge."""
 
 
 @constant
@@ -51,7 +56,7 @@ def _open_lanes(
     live = node < nodes
     first = tl.load(indptr + node, live, 0)
     degree = (tl.load(indptr + node + 1, live, 0) - first).to(tl.int32)
-    return _Lanes(index, live, node, index % HEADS, indices + first, degree)
+    return _Lanes(index, live, node, index % HEADS, indices + first, degree, first)
 
 
 @inlined
@@ -61,6 +66,17 @@ def _tile(lanes: _Lanes, start: tl.tensor, HEADS: tl.constexpr, EDGES: tl.conste
     listed = slots < lanes.degree
     others = tl.load(lanes.neighbours + slots, listed, 0)
     return others, others.to(tl.int64) * HEADS + lanes.head, listed
+
+
+@inlined
+def _edge_rows(
+    lanes: _Lanes, start: tl.tensor, order: tl.tensor, listed: tl.tensor, EDGES: tl.constexpr
+) -> tl.tensor:
+    """Where the next edges lie in the targets' rows. A source finds them through the `order`."""
+    edges = lanes.first + start + tl.arange(0, EDGES)[None, :, None]
+    if order is not None:
+        edges = tl.load(order + edges, listed, 0)
+    return edges
 
 
 @inlined
@@ -80,6 +96,24 @@ def _load(vectors: tl.tensor, lane: tl.tensor, mask: tl.tensor, SIZE: tl.constex
 def _store_sum(vectors: tl.tensor, lanes: _Lanes, by_slot: tl.tensor, SIZE: tl.constexpr) -> None:
     offsets, inside = _places(lanes.index, lanes.live, SIZE)
     tl.store(vectors + offsets, tl.sum(by_slot, 1, keep_dims=True), inside)
+
+
+@inlined
+def _add_edge_term(
+    hidden: tl.tensor,
+    features: tl.tensor,
+    listed: tl.tensor,
+    edge_map: tl.tensor,
+    head: tl.tensor,
+    live: tl.tensor,
+    HEADS: tl.constexpr,
+    WIDTH: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> tl.tensor:
+    """`features` points to each edge's row, and `edge_map` has the axes (column, head, vector)."""
+    for column in range(COLUMNS):
+        hidden += tl.load(features + column, listed, 0) * _load(edge_map, column * HEADS + head, live, WIDTH)
+    return hidden
 
 
 @inlined
@@ -115,6 +149,8 @@ def forward(
     v: tl.tensor,
     r: tl.tensor,
     loops: tl.tensor,
+    of_edges: tl.tensor,
+    edge_map: tl.tensor,
     values: tl.tensor,
     seed: tl.tensor,
     threshold: tl.tensor,
@@ -124,12 +160,15 @@ def forward(
     HEADS: tl.constexpr,
     WIDTH: tl.constexpr,
     CHANNELS: tl.constexpr,
+    COLUMNS: tl.constexpr,
     SLOPE: tl.constexpr,
     DROPOUT: tl.constexpr,
     LANES: tl.constexpr,
     EDGES: tl.constexpr,
 ) -> None:
     """`r` is None for the dot form, and `loops` unless the scores are gated.
+
+    `of_edges` holds the edges' features if there is an `edge_map`, and otherwise their weights, or is None.
 
     A lane's normalisers are its peak score and 1 / Σ exp(Ψ − peak).
     """
@@ -145,12 +184,21 @@ def forward(
         sources, source_lanes, listed = _tile(lanes, start, HEADS, EDGES)
         keys = _load(v, source_lanes, listed, WIDTH)
         sent = _load(values, source_lanes, listed, CHANNELS)
-        terms = queries * keys if r is None else gains * leaky_relu(queries + keys, SLOPE)
+        hidden = queries + keys
+        if of_edges is not None:
+            own = of_edges + _edge_rows(lanes, start, None, listed, EDGES) * COLUMNS
+        if edge_map is not None:
+            hidden = _add_edge_term(
+                hidden, own, listed, edge_map, lanes.head, lanes.live, HEADS, WIDTH, COLUMNS
+            )
+        terms = queries * keys if r is None else gains * leaky_relu(hidden, SLOPE)
         psi = tl.where(
             listed, _score(terms, loops, source_lanes, listed & (sources == lanes.node)), _NO_SCORE
         )
         higher = tl.maximum(peaks, psi)
         fade, weight = tl.exp(peaks - higher), tl.exp(psi - higher)
+        if of_edges is not None and edge_map is None:
+            weight *= tl.load(own, listed, 0)
         peaks, weights = higher, weights * fade + weight
         if DROPOUT:
             weight *= _dropout_factor((seed, threshold, scale), lanes.node, sources, lanes.head)
@@ -159,7 +207,7 @@ def forward(
     peak = tl.max(peaks, 1, keep_dims=True)
     fades = tl.exp(peaks - peak)
     total = tl.sum(weights * fades, 1, keep_dims=True)
-    share = 1 / tl.where(lanes.degree > 0, total, 1.0)
+    share = 1 / tl.where(tl.abs(total) < _LEAST_MASS, _NO_MASS, total)
     _store_sum(output, lanes, messages * (fades * share), CHANNELS)
     tl.store(normalisers + 2 * lanes.index, peak, lanes.live)
     tl.store(normalisers + 2 * lanes.index + 1, share, lanes.live)
@@ -174,6 +222,9 @@ def backward(
     other_vectors: tl.tensor,
     r: tl.tensor,
     loops: tl.tensor,
+    of_edges: tl.tensor,
+    edge_map: tl.tensor,
+    order: tl.tensor,
     own_messages: tl.tensor,
     other_messages: tl.tensor,
     seed: tl.tensor,
@@ -185,10 +236,12 @@ def backward(
     vector_gradient: tl.tensor,
     second_gradient: tl.tensor,
     loop_gradient: tl.tensor,
+    edge_slopes: tl.tensor,
     OF_TARGETS: tl.constexpr,
     HEADS: tl.constexpr,
     WIDTH: tl.constexpr,
     CHANNELS: tl.constexpr,
+    COLUMNS: tl.constexpr,
     SLOPE: tl.constexpr,
     DROPOUT: tl.constexpr,
     LANES: tl.constexpr,
@@ -201,6 +254,8 @@ def backward(
         lanes     vector   message   second gradient      baselines ⟨g_i, output_i⟩
         targets   u        g         their share of r's   are written
         sources   v        values    the values'          are read
+
+    `edge_slopes`, by edge and head, gets the gradient of each weight if there are any, and otherwise of Ψ.
     """
     lanes = _open_lanes(indptr, indices, nodes, HEADS, LANES)
     vector = _load(own_vectors, lanes.index, lanes.live, WIDTH)
@@ -223,7 +278,15 @@ def backward(
         if not OF_TARGETS:
             baseline = tl.load(baselines + other_lanes, listed, 0)
             peak, share = _normalisers(normalisers, other_lanes, listed)
-        terms = vector * other_vector if r is None else gains * leaky_relu(vector + other_vector, SLOPE)
+        hidden = vector + other_vector
+        if of_edges is not None:
+            edges = _edge_rows(lanes, start, order, listed, EDGES)
+            own = of_edges + edges * COLUMNS
+        if edge_map is not None:
+            hidden = _add_edge_term(
+                hidden, own, listed, edge_map, lanes.head, lanes.live, HEADS, WIDTH, COLUMNS
+            )
+        terms = vector * other_vector if r is None else gains * leaky_relu(hidden, SLOPE)
         is_loop = listed & (others == lanes.node)
         # Forward may have added the terms in another order, and a huge score's rounding must not overflow.
         lag = tl.minimum(_score(terms, loops, other_lanes, is_loop) - peak, 0.0)
@@ -233,6 +296,11 @@ def backward(
             target, source = (lanes.node, others) if OF_TARGETS else (others, lanes.node)
             kept *= _dropout_factor((seed, threshold, scale), target, source, lanes.head)
         psi_gradient = kept * tl.sum(message * other_message, 2, keep_dims=True) - gamma * baseline
+        if edge_slopes is not None:
+            tl.store(edge_slopes + edges * HEADS + lanes.head, psi_gradient, listed)
+        if of_edges is not None and edge_map is None:
+            prior = tl.load(own, listed, 0)
+            psi_gradient, kept = psi_gradient * prior, kept * prior
         if loops is not None:
             loop_sums += tl.where(is_loop, psi_gradient, 0.0)
             psi_gradient = tl.where(is_loop, 0.0, psi_gradient)
@@ -240,17 +308,72 @@ def backward(
         if r is None:
             vector_sums += psi_gradient * other_vector
         else:
-            vector_sums += psi_gradient * gains * leaky_relu_slope(vector + other_vector, SLOPE)
+            vector_sums += psi_gradient * gains * leaky_relu_slope(hidden, SLOPE)
         if not OF_TARGETS:
             second_sums += kept * other_message
         elif r is not None:
-            second_sums += psi_gradient * leaky_relu(vector + other_vector, SLOPE)
+            second_sums += psi_gradient * leaky_relu(hidden, SLOPE)
 
     _store_sum(vector_gradient, lanes, vector_sums, WIDTH)
     if second_gradient is not None:
         _store_sum(second_gradient, lanes, second_sums, SECOND)
     if loop_gradient is not None:
         _store_sum(loop_gradient, lanes, loop_sums, 1)
+
+
+@kernel("edges", "stretch")
+def edge_gradients(
+    sources: tl.tensor,
+    targets: tl.tensor,
+    edges: tl.tensor,
+    stretch: tl.tensor,
+    u: tl.tensor,
+    v: tl.tensor,
+    r: tl.tensor,
+    features: tl.tensor,
+    edge_map: tl.tensor,
+    edge_slopes: tl.tensor,
+    map_shares: tl.tensor,
+    feature_gradient: tl.tensor,
+    HEADS: tl.constexpr,
+    WIDTH: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    SLOPE: tl.constexpr,
+    LANES: tl.constexpr,
+    EDGES: tl.constexpr,
+) -> None:
+    """From Ψ's gradient, that of the features, and each `stretch` of edges' share of the map's.
+
+    Here a lane is one column of the features, and a vector holds all the heads. A share for each node, as
+    r has, would be as large as a vector for each edge once there are as many columns as neighbours.
+    """
+    SIZE: tl.constexpr = HEADS * WIDTH
+    GROUPS: tl.constexpr = (COLUMNS + LANES - 1) // LANES
+    part = tl.program_id(0).to(tl.int64) // GROUPS
+    column = tl.program_id(0) % GROUPS * LANES + tl.arange(0, LANES)[:, None, None]
+    along = tl.arange(0, padded(SIZE))[None, None, :]
+    live, inside = column < COLUMNS, along < SIZE
+    gains, own_map = tl.load(r + along, inside, 0), _load(edge_map, column, live, SIZE)
+    sums = tl.full((LANES, EDGES, padded(SIZE)), 0, tl.float32)
+    length = tl.minimum(edges - part * stretch, stretch).to(tl.int32)
+
+    for start in range(0, length, EDGES):
+        slots = start + tl.arange(0, EDGES)[None, :, None]
+        edge = part * stretch + slots
+        listed = slots < length
+        target, source = tl.load(targets + edge, listed, 0), tl.load(sources + edge, listed, 0)
+        hidden = _load(u, target, listed, SIZE) + _load(v, source.to(tl.int64), listed, SIZE)
+        own = features + edge * COLUMNS
+        hidden = _add_edge_term(hidden, own, listed, edge_map, 0, inside, 1, SIZE, COLUMNS)
+        slopes = tl.load(edge_slopes + edge * HEADS + along // WIDTH, listed & inside, 0)
+        slopes *= gains * leaky_relu_slope(hidden, SLOPE)
+        sums += slopes * tl.load(own + column, listed & live, 0)
+        if feature_gradient is not None:
+            of_features = tl.sum(slopes * own_map, 2, keep_dims=True)
+            tl.store(feature_gradient + edge * COLUMNS + column, of_features, listed & live)
+
+    offsets, chosen = _places(part * COLUMNS + column, live, SIZE)
+    tl.store(map_shares + offsets, tl.sum(sums, 1, keep_dims=True), chosen)
 
 
 @inlined

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import AnyScores, GatedScores
 from gatcore.nn.features import Ends
-from gatcore.nn.layer import InFeatures, LayerOptions
+from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions
 from gatcore.nn.layers.gatv2 import GATv2
 
 
@@ -28,8 +28,13 @@ class GATE(GATv2):
         **options: Unpack[LayerOptions],
     ) -> None:
         super().__init__(in_features, width, share_weights=share_weights, **options)
+        if self.edge_dim is not None:
+            raise TypeError("GATE takes no edge features, and so no edge_dim")
         nn.init.zeros_(self.a)
         self.a_self = nn.Parameter(torch.zeros_like(self.a))
+
+    def attach(self, graph: Neighbourhoods, edge_attr: Tensor) -> Neighbourhoods:
+        return GraphLayer.attach(self, graph, edge_attr)
 
     def project(self, x: Ends, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
         scores, messages = super().project(x, graph)

@@ -6,15 +6,17 @@ from torch import Tensor
 
 from gatcore.kernels.neighbourhoods import Neighbourhoods
 from gatcore.kernels.operands import AnyScores, Scores
+from gatcore.nn.edge_features import EdgeScoringLayer, Fill
 from gatcore.nn.features import Ends, Projection, split_ends
-from gatcore.nn.layer import GraphLayer, InFeatures, LayerOptions, equal_scores, glorot, split_sizes
+from gatcore.nn.layer import InFeatures, LayerOptions, equal_scores, glorot, split_sizes
 from gatcore.nn.linear_form import LinearForm, equal_form
 
 
-class GATv2(GraphLayer):
+class GATv2(EdgeScoringLayer):
     """Ψ = a · LeakyReLU(W_t h_i + W_s h_j), with messages W_s h_j (Brody, Alon and Yahav 2022).
 
     `share_weights` makes W_t and W_s one map. With `bias`, each of them has its own too.
+    With `edge_dim`, the score gains W_e e_ij inside the LeakyReLU. `fill_value` is as for `GAT`.
     """
 
     not_bipartite = None
@@ -25,6 +27,8 @@ class GATv2(GraphLayer):
         width: int,
         *,
         share_weights: bool = False,
+        edge_dim: int | None = None,
+        fill_value: Fill = "mean",
         **options: Unpack[LayerOptions],
     ) -> None:
         super().__init__(in_features, width, **options)
@@ -39,6 +43,7 @@ class GATv2(GraphLayer):
             # The sign of a now says whether like attends to like or avoids it. From mixed signs, training
             # often settles on avoidance, a poor local optimum.
             self.a.detach().abs_()
+        self.add_edge_map(edge_dim, fill_value)
 
     def project(self, x: Ends, graph: Neighbourhoods) -> tuple[AnyScores, Tensor]:
         sources, targets = split_ends(x)
@@ -61,6 +66,8 @@ class GATv2(GraphLayer):
         # The first source unit is z itself, so it also serves as the message.
         for linear, column in zip((self.target, self.source), table.T, strict=True):
             linear.weight.view(self.heads, self.width, -1)[:, : len(table)] = column[:, None] * direction
+        if self.edge_dim is not None:
+            self.edge_map()[:, : len(table)] = 0
         return self.a
 
 

@@ -62,7 +62,11 @@ def diagnose(
         family = advice.advised_family(findings) if learns else "no_graph"
         candidate = advice.best_candidate(plan, records, compared.members[family] if learns else ["majority"])
         text = sentences.advice(None if candidate.model.type == "majority" else family, report)
-        report["advice"] = {"family": family, "text": text, "spec": advice.training_spec(plan, candidate)}
+        report["advice"] = {
+            "family": family,
+            "text": text,
+            "spec": advice.training_spec(plan, candidate, size),
+        }
     return report
 
 
@@ -80,6 +84,8 @@ def _graph(size: Size, features: int, compared: Comparisons) -> GraphFacts:
         "labelled_edges": _mean(surveys, "labelled_edges"),
         "classes": size.classes,
         "features": features,
+        "edge_features": size.edge_features,
+        "edge_weights": size.edge_weights,
         "homophily": _mean(surveys, "homophily"),
         "adjusted_homophily": _mean(surveys, "adjusted_homophily"),
         "label_informativeness": _mean(surveys, "label_informativeness"),
@@ -95,7 +101,7 @@ def _family(name: str, plan: Plan, size: Size, compared: Comparisons) -> Family 
     return {
         "score": score["difference"],
         "ci95": score["ci95"],
-        "model": advice.model_entry(candidate),
+        "model": advice.model_entry(candidate, size),
         "estimated_seconds": cost.seconds,
         "estimated_memory_bytes": round(cost.memory_bytes),
     }

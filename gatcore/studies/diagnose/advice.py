@@ -10,11 +10,13 @@ from gatcore.experiments.contenders import Candidate
 from gatcore.experiments.diagnosis import FAMILIES
 from gatcore.experiments.plan import Plan
 from gatcore.results.records import TrialRecord
+from gatcore.sources.source import Size
 from gatcore.studies.diagnose.comparing import SIDES
 from gatcore.studies.diagnose.report import Finding
+from gatcore.training.probes import for_data
 
 _STATED = ("type", "block", "norm", "depth", "heads", "width", "dropout", "self_loops")
-_STATED_IF_SET = ("uniform", "residual", "training")
+_STATED_IF_SET = ("uniform", "residual", "edge_features", "training")
 
 
 def advised_family(findings: Mapping[str, Finding]) -> str:
@@ -34,17 +36,18 @@ def best_candidate(plan: Plan, records: Sequence[TrialRecord], models: Container
     return max(members, key=lambda it: fmean(scores[it.model.name, json.dumps(it.values)]))
 
 
-def model_entry(candidate: Candidate) -> dict[str, Any]:
+def model_entry(candidate: Candidate, size: Size) -> dict[str, Any]:
     """The candidate as an entry of a `train` spec with the residual recipe."""
-    options = candidate.model.model_dump()
-    return {
+    options = for_data(candidate.model, size).model_dump()
+    entry = {
         name: options[name]
         for name in (*_STATED, *_STATED_IF_SET)
         if (name in options if name in _STATED else options.get(name))
     }
+    return entry | ({"normalization": "mean"} if options.get("normalization") == "mean" else {})
 
 
-def training_spec(plan: Plan, candidate: Candidate) -> dict[str, Any]:
+def training_spec(plan: Plan, candidate: Candidate, size: Size) -> dict[str, Any]:
     """With the diagnosis's seed and splits, so it repeats that candidate's runs."""
     settings = plan.point(0).settings
     assert settings
@@ -52,7 +55,7 @@ def training_spec(plan: Plan, candidate: Candidate) -> dict[str, Any]:
         "kind": "train",
         "recipe": "residual",
         "data": plan.spec["data"],
-        "models": [model_entry(candidate)],
+        "models": [model_entry(candidate, size)],
         "training": settings.model_dump(include={"epochs", "patience", "monitor", "class_weights"}),
         "metric": plan.metric or "test_accuracy",
         "trials": plan.trials,

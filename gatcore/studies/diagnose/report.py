@@ -40,6 +40,10 @@ class GraphFacts(TypedDict):
     """Between labelled nodes, with each direction counted. Like the measures below, it is a trials' mean."""
     classes: int
     features: int
+    edge_features: int
+    """How many numbers each edge has. The attention families used them."""
+    edge_weights: bool
+    """Whether that is one number which is never negative. Plain convolution then used it too."""
     homophily: float | None
     adjusted_homophily: float | None
     label_informativeness: float | None

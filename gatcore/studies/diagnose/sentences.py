@@ -55,6 +55,8 @@ def model_text(model: Mapping[str, Any]) -> str:
     name = "mean aggregation (gat with uniform weights)" if model.get("uniform") else model["type"]
     heads = f"{model['heads']} heads of " if model.get("heads", 1) > 1 else ""
     blocks = f"{model['depth']} {model['block']} block{'s' * (model['depth'] > 1)}"
+    if model.get("edge_features"):
+        name += " with edge weights" if model["type"] == "gcn" else " with edge features"
     return f"{name}, {blocks}, {heads}{model['width']} channels, dropout {model['dropout']}"
 
 
@@ -135,12 +137,28 @@ def advice(family: str | None, report: Report) -> str:
 def why(report: Report) -> list[str]:
     helps = {name for name, it in report["questions"].items() if it["verdict"] == "helps"}
     paragraphs = (
+        _edge_features(report, "attention" in helps),
         _labels_along_edges(report, "graph" in helps),
         _features_on_edges(report, "attention" in helps),
         _ceiling(report),
         _use(report, "attention" in helps),
     )
     return [text for sentences in paragraphs if (text := " ".join(sentences))]
+
+
+def _edge_features(report: Report, attention_helps: bool) -> Iterator[str]:
+    if not (columns := report["graph"]["edge_features"]):
+        return
+    yield f"Each edge has {counted(columns, 'feature')}, which gat and gatv2 used in their scores."
+    if report["graph"]["edge_weights"]:
+        yield "Plain convolution was tried with and without it as a weight."
+        yield "So the verdict on attention says whether learnt coefficients beat both given and equal ones."
+    else:
+        yield "Plain convolution can take only one weight that is never negative, so it did without."
+        yield "So the verdict on attention is about attention and the edge features together."
+    if attention_helps:
+        yield "Without the edge features, attention might not help."
+    yield "Dot-product attention cannot read edge features, so half of the dynamic family did without."
 
 
 def _labels_along_edges(report: Report, graph_helps: bool) -> Iterator[str]:
@@ -163,13 +181,19 @@ def _labels_along_edges(report: Report, graph_helps: bool) -> Iterator[str]:
 
 def _features_on_edges(report: Report, attention_helps: bool) -> Iterator[str]:
     if not report["graph"]["features"]:
-        yield "The graph has no features to tell a good edge from a bad one, so each node's input is its id."
+        lacking = (
+            "node features"
+            if report["graph"]["edge_features"]
+            else "features to tell a good edge from a bad one"
+        )
+        yield f"The graph has no {lacking}, so each node's input is its id."
     if (auc := report["graph"]["feature_edge_auc"]) is None:
         return
+    whose = "nodes' " if report["graph"]["edge_features"] else ""
     how = ["hardly", "partly", "mostly", "all but perfectly"][bisect([_BLIND_AUC, 0.9, _PERFECT_AUC], auc)]
     yield (
-        f"Classes predicted from the features alone can {how} tell an edge within a class from one across "
-        f"classes (AUC {_share(auc)}, where guessing gives 0.5)."
+        f"Classes predicted from the {whose}features alone can {how} tell an edge within a class from one "
+        f"across classes (AUC {_share(auc)}, where guessing gives 0.5)."
     )
     if auc >= _PERFECT_AUC:
         yield "Fountoulakis et al. call this the easy regime, in which the features alone already suffice."

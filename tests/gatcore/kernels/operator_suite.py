@@ -29,6 +29,20 @@ def random_tensors(form, heads, width, channels, nodes=NODES):
     return [u, v, r, *loops, *torch.randn(2, nodes, heads, channels, generator=generator)]
 
 
+def with_edge_parts(form, heads, width, channels, columns=3, edges=None, self_loops=True, nodes=NODES):
+    """As `random_tensors`. A quarter of the weights are 0, and so are all those into node 1."""
+    edges = awkward_edges() if edges is None else edges
+    _, targets = Neighbourhoods.from_edge_index(edges, nodes, self_loops).edges()
+    generator = torch.Generator().manual_seed(2)
+    if form == "edge":
+        shapes = (len(targets), columns), (heads, width, columns)
+        parts = [torch.randn(shape, generator=generator) / columns**0.25 for shape in shapes]
+    else:
+        parts = [torch.randint(4, targets.shape, generator=generator) / 2 * (targets != 1)]
+    u, v, r, *messages = random_tensors("additive", heads, width, channels, nodes)
+    return [u, v, r, *parts, *messages]
+
+
 def output_and_gradients(tensors, backend, device="cpu", dtype=torch.float32, self_loops=True, **options):
     edges = options.pop("edges", awkward_edges())
     graph = Neighbourhoods.from_edge_index(edges.to(device), (len(tensors[1]), len(tensors[0])), self_loops)
@@ -41,8 +55,7 @@ def output_and_gradients(tensors, backend, device="cpu", dtype=torch.float32, se
     return [result.detach().cpu().double() for result in (output, *gradients)]
 
 
-@pytest.mark.parametrize("form", ["additive", "dot", "gated"])
-class OperatorSuite:
+class _Suite:
     backend: str
     device = "cpu"
 
@@ -53,6 +66,28 @@ class OperatorSuite:
         expected = output_and_gradients(tensors, "reference", dtype=torch.float64, **options)
         torch.testing.assert_close(self.fused(tensors, **options), expected, rtol=1e-4, atol=1e-4)
 
+
+@pytest.mark.parametrize("form", ["edge", "weighted"])
+class EdgeOperatorSuite(_Suite):
+    @pytest.mark.parametrize(("shape", "rate"), [((3, 1, 7, 1), 0.6), ((2, 19, 8, 5), 0)], ids=str)
+    def test_matches_the_reference(self, form, shape, rate):
+        self.assert_matches_reference(with_edge_parts(form, *shape), dropout=Dropout(rate, seed=2**31 - 5))
+
+    def test_a_bipartite_graph_with_targets_that_have_no_source(self, form):
+        edges = awkward_edges()[:, awkward_edges()[0] < 9]
+        u, v, *others, values, gradient = with_edge_parts(form, 2, 4, 3, edges=edges, self_loops=False)
+        self.assert_matches_reference(
+            [u, v[:9], *others, values[:9], gradient], edges=edges, self_loops=False
+        )
+
+    def test_a_graph_without_edges_gives_zeros(self, form):
+        options = {"edges": torch.empty(2, 0, dtype=torch.int64), "self_loops": False}
+        results = self.fused(with_edge_parts(form, 2, 4, 4, **options), **options)
+        assert not any(result.any() for result in results)
+
+
+@pytest.mark.parametrize("form", ["additive", "dot", "gated"])
+class OperatorSuite(_Suite):
     @pytest.mark.parametrize(("heads", "width", "channels"), [(8, 8, 8), (3, 1, 7), (1, 40, 19)])
     def test_matches_the_reference(self, form, heads, width, channels):
         self.assert_matches_reference(random_tensors(form, heads, width, channels))

@@ -25,6 +25,7 @@ from gatcore.results.attention import mean_and_std
 from tests.gatcore.kernels import suite
 from tests.gatcore.kernels.cuda import interpreter
 from tests.gatcore.kernels.operator_suite import (
+    EdgeOperatorSuite,
     OperatorSuite,
     awkward_edges,
     output_and_gradients,
@@ -76,6 +77,12 @@ class TestBackend(suite.BackendSuite):
 
 @pytest.mark.usefixtures("_large_tiles")
 class TestOperator(OperatorSuite):
+    backend = "cuda"
+    device = DEVICE
+
+
+@pytest.mark.usefixtures("_large_tiles")
+class TestEdgeOperator(EdgeOperatorSuite):
     backend = "cuda"
     device = DEVICE
 

@@ -15,7 +15,7 @@ from gatcore.kernels.checks.fixed import check_cuda
 from gatcore.kernels.operands import NO_DROPOUT, Dropout
 from gatcore.kernels.scores import AdditiveScore, Head
 from tests.gatcore.kernels import suite
-from tests.gatcore.kernels.operator_suite import output_and_gradients, random_tensors
+from tests.gatcore.kernels.operator_suite import output_and_gradients, random_tensors, with_edge_parts
 
 triton = pytest.importorskip("triton", reason="Triton runs only on Linux")
 
@@ -106,6 +106,20 @@ def test_no_number_of_classes_or_columns_compiles_a_kernel_again(compiled):
 def test_the_operators_kernels_compile(compiled, shape, dropout, tmp_path):
     output_and_gradients(random_tensors(*shape), "cuda", dropout=dropout)
     assert [kernel.name for kernel in compiled] == ["forward", "backward", "backward"]
+    for kernel in compiled:
+        assert_fit_to_run(kernel)
+        assert spilled_bytes(kernel, tmp_path) == 0
+
+
+@pytest.mark.parametrize(
+    ("compiled", "shape", "others"),
+    [(90, ("edge", 8, 8, 8), ["edge_gradients"]), (80, ("weighted", 1, 1, 16), [])],
+    indirect=["compiled"],
+    ids=["edge", "weighted"],
+)
+def test_the_kernels_for_edge_features_compile(compiled, shape, others, tmp_path):
+    output_and_gradients(with_edge_parts(*shape), "cuda", dropout=Dropout(0.6, 1))
+    assert [kernel.name for kernel in compiled] == ["forward", "backward", "backward", *others]
     for kernel in compiled:
         assert_fit_to_run(kernel)
         assert spilled_bytes(kernel, tmp_path) == 0
