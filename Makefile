@@ -30,8 +30,7 @@ wheel-check: $(VENV)/.installed-dev
 
 # Compiles and checks them once, where each of the tests' processes would otherwise do so for itself.
 kernels: $(VENV)/.installed-dev
-	$(BIN)/python -c 'import gatcore; gatcore.run({"kind": "train", "recipe": "residual", "trials": 1, \
-	"data": {"n": 400, "p": 0.009, "q": 0.003, "kappa": 1}, "models": ["gat", "local_bayes"], "training": {"epochs": 1}})'
+	$(BIN)/python -m tests.support.warm_kernels
 
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.gpu

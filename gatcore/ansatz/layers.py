@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.model import FixedModel, LayeredModel, Rule, depth_of
+from gatcore.ansatz.model import FixedModel, LayeredModel, Rule, depth_of, margins_of
 from gatcore.arrays import Floats, Integers
 from gatcore.kernels.interface import AttentionInput
 
@@ -74,30 +74,16 @@ def all_layers(
 
 
 def margins(model: FixedModel, draw: Draw, rows: Integers) -> Floats:
-    """How far some nodes are from being misclassified, without attention summaries. Negative means wrong."""
+    """As `Rule.margins`, after the last layer."""
     rule = first_rule(model, draw)
-    if rule.output is not None:
-        h = rule.sign * rule.output[rows]
-    elif isinstance(model, LayeredModel) and depth_of(model).needs_every_node:
+    if not (rule.heads and isinstance(model, LayeredModel) and depth_of(model).needs_every_node):
+        return rule.margins(draw, rows)
 
-        def attend(problem: AttentionInput) -> list[Floats]:
-            return list(draw.scene.backend.outputs(problem, np.arange(len(draw.z))))
+    def attend(problem: AttentionInput) -> list[Floats]:
+        return list(draw.scene.backend.outputs(problem, np.arange(len(draw.z))))
 
-        *_, last = all_layers(model, draw, rule, attend(draw.attention(rule.heads)), attend)
-        h = last.h[rows]
-    else:
-        h = rule.sign * draw.scene.backend.outputs(draw.attention(rule.heads), rows).mean(axis=0)
-    return margins_of(draw.scene.labels[rows], h)
-
-
-def margins_of(labels: Integers, h: Floats) -> Floats:
-    """Non-negative exactly where the class is right. A tie goes to the first class."""
-    if h.ndim == 1:
-        lead, is_right = (2 * labels - 1) * h, (h > 0) == labels
-    else:
-        is_own = labels[:, None] == np.arange(h.shape[1])
-        lead, is_right = h[is_own] - np.where(is_own, -np.inf, h).max(axis=1), h.argmax(axis=1) == labels
-    return np.where(is_right, lead, np.minimum(lead, -np.finfo(np.float64).tiny))
+    *_, last = all_layers(model, draw, rule, attend(draw.attention(rule.heads)), attend)
+    return margins_of(draw.scene.labels[rows], last.h[rows])
 
 
 def _size(values: Floats) -> float:

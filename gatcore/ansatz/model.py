@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
+import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
 from gatcore.ansatz import theory
 from gatcore.ansatz.draws import Draw
-from gatcore.arrays import Floats
+from gatcore.arrays import Floats, Integers
 from gatcore.cost import Cost
 from gatcore.kernels.scores import Head
 from gatcore.model import Model, Point
@@ -44,6 +45,24 @@ class Rule:
     """h itself, for a model with no heads."""
     metrics: Metrics = field(default_factory=dict)
     """Any numbers of the model's own to report."""
+
+    def margins(self, draw: Draw, rows: Integers) -> Floats:
+        """How far some nodes are from a wrong class, without attention summaries. Negative means wrong."""
+        if self.output is not None:
+            h = self.output[rows]
+        else:
+            h = draw.scene.backend.outputs(draw.attention(self.heads), rows).mean(axis=0)
+        return margins_of(draw.scene.labels[rows], self.sign * h)
+
+
+def margins_of(labels: Integers, h: Floats) -> Floats:
+    """Non-negative exactly where the class is right. A tie goes to the first class."""
+    if h.ndim == 1:
+        lead, is_right = (2 * labels - 1) * h, (h > 0) == labels
+    else:
+        is_own = labels[:, None] == np.arange(h.shape[1])
+        lead, is_right = h[is_own] - np.where(is_own, -np.inf, h).max(axis=1), h.argmax(axis=1) == labels
+    return np.where(is_right, lead, np.minimum(lead, -np.finfo(np.float64).tiny))
 
 
 class FixedModel(Model):
@@ -135,7 +154,7 @@ class FixedModel(Model):
 class BayesRule(FixedModel):
     """A rule that knows the CSBM's law, and sums over neighbours without attending."""
 
-    needs = "csbm"
+    needs: ClassVar[Need] = "csbm"
     told_in_advance = "the law of the data"
 
     @property

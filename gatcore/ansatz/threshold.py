@@ -11,8 +11,8 @@ from pydantic import Field
 from gatcore.ansatz import theory
 from gatcore.ansatz.cost import cost_together
 from gatcore.ansatz.draws import Draw
-from gatcore.ansatz.layers import margins, margins_of
-from gatcore.ansatz.model import FixedModel, depth_of
+from gatcore.ansatz.layers import margins
+from gatcore.ansatz.model import FixedModel, depth_of, margins_of
 from gatcore.arrays import Floats, Integers
 from gatcore.cost import Cost
 from gatcore.model import Answer, Model, Point, Trial

@@ -8,7 +8,7 @@ import scipy
 from gatcore import seeds
 from gatcore.ansatz.theory import linear_signal
 from gatcore.arrays import Floats, Integers
-from gatcore.datasets.dataset import Dataset
+from gatcore.datasets.dataset import Dataset, DatasetFacts
 from gatcore.errors import dataset_error
 from gatcore.experiments.linear_probe import held_out_accuracy
 from gatcore.graphs import CsrGraph, thinning
@@ -27,11 +27,15 @@ _EVEN = 1.05
 """Degrees count as even unless they spread this much more than chance makes them."""
 
 
+def has_twin(facts: DatasetFacts) -> bool:
+    return 2 <= sum(map(bool, facts.class_sizes)) <= MOST_BLOCKS and sum(facts.class_sizes) >= LEAST_LABELS
+
+
 def fit_twin(dataset: Dataset) -> Twin:
     """It depends on the dataset alone, and on no seed. Edges lose their direction."""
     present = np.flatnonzero(dataset.facts.class_sizes)
     sizes, nodes = np.array(dataset.facts.class_sizes)[present], dataset.graph.nodes
-    if not 2 <= len(present) <= MOST_BLOCKS or sizes.sum() < LEAST_LABELS:
+    if not has_twin(dataset.facts):
         raise dataset_error(
             f"a twin needs 2 to {MOST_BLOCKS} classes and {LEAST_LABELS} labelled nodes, "
             f"and this dataset has {len(present):,} and {sizes.sum():,}"
@@ -76,7 +80,8 @@ def _draw(
 
 
 def _spread_over(sizes: Integers, nodes: int) -> Integers:
-    return np.cumsum(sizes).searchsorted((np.arange(nodes) + 0.5) * sizes.sum() / nodes)
+    labels: Integers = np.cumsum(sizes).searchsorted((np.arange(nodes) + 0.5) * sizes.sum() / nodes)
+    return labels
 
 
 def _degree_exponent(spread: float, densities: Floats, sizes: Integers, nodes: int) -> float | None:

@@ -90,7 +90,9 @@ def _draw_means(
         panel.sharey(panels[0][0])
         for model, values in by_model.items():
             if np.isfinite(values).any():
-                style = line_style(subject.looks[model]) | ({"linestyle": ""} if trait.names else {})
+                style: dict[str, Any] = line_style(subject.looks[model]) | (
+                    {"linestyle": ""} if trait.names else {}
+                )
                 x, means, margins = _binned(trait, values)
                 panel.errorbar(x, means, margins if are_independent else None, zorder=3, **style)
                 sheet.key(plain(model), Line2D([], [], **line_style(subject.looks[model])))

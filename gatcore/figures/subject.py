@@ -72,8 +72,8 @@ class Subject:
             axis.path.removeprefix("data."): axis.values[0] for axis in self.plan.axes
         }
         data = {field: it for field, it in data.items() if (field, it) not in _UNSAID}
-        varying = {
-            it.path for it in (*self.grid.dimensions, *(axis for axis in self.plan.axes if axis.is_sampled))
+        varying = {it.path for it in self.grid.dimensions} | {
+            axis.path for axis in self.plan.axes if axis.is_sampled
         }
         settings = ", ".join(
             setting_label("dataset" if field == "name" else field, data[field])

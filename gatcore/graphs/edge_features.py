@@ -38,9 +38,9 @@ class HashedFeatures:
         )
         # Box and Muller's transform. Half a turn of the sine has the same law as a whole one.
         noise = np.sqrt(-2 * np.log(radius)) * np.sin(np.pi * (angle - 0.5))
-        return (
-            np.where(self.labels[targets] == self.labels[sources], self.mean, -self.mean) + self.sigma * noise
-        )
+        means = np.where(self.labels[targets] == self.labels[sources], self.mean, -self.mean)
+        features: Floats = means + self.sigma * noise
+        return features
 
     def on_edges(self, graph: CsrGraph) -> Floats:
         """As a column, for trained models."""

@@ -53,9 +53,8 @@ def adjacency_rows(graph: HashedGraph, words: NDArray[np.uint32], rows: Integers
     low, high = words
     draws = pair_draw(low[rows, None], high[rows, None], low, high).view(np.int32)
     chances, theta = graph.chances[graph.labels[rows]], graph.theta
-    joined: Mask
     if theta is None:
-        joined = draws <= cutoffs(chances).take(graph.labels, 1)
+        joined: Mask = draws <= cutoffs(chances).take(graph.labels, 1)
     else:
         joined = draws.astype(np.float32) < theta[rows, None] * theta * limits(chances).take(graph.labels, 1)
     joined[np.arange(len(rows)), rows] = False

@@ -68,12 +68,13 @@ class _UsesAnyEdges(Model):
 
 def for_data(model: Probe, size: Size) -> Probe:
     """The model as a diagnosis trains it on such data."""
+    changes: dict[str, Any] = {}
     if isinstance(model, TrainedGcn) and size.edge_weights:
         # The weighted mean is attention's nearest rival. With a loop of weight 1, the unit would matter.
-        return model.model_copy(update={"edge_features": True, "normalization": "mean", "self_loops": False})
+        changes = {"edge_features": True, "normalization": "mean", "self_loops": False}
     if isinstance(model, TrainedGat | TrainedGatv2) and size.edge_features and not model.uniform:
-        return model.model_copy(update={"edge_features": True})
-    return model
+        changes = {"edge_features": True}
+    return model.model_copy(update=changes)
 
 
 class Survey(Model):

@@ -28,10 +28,12 @@ def print_report(record: Record) -> None:
             print_table(table.header, table.rows)
         if table.rows and table.caption:
             say_wrapped(table.caption)
-    if advice := report["advice"]:
-        _section("What to do", [f"{advice['text']} This spec runs it:"])
-        for line in spec_text(advice["spec"]).splitlines():
-            say(f"    {line}")
+    # An older server's report has no twin.
+    for title, next_step in ("What to do", report["advice"]), ("A world like this one", report.get("twin")):
+        if next_step:
+            _section(title, [f"{next_step['text']} This spec runs it:"])
+            for line in spec_text(next_step["spec"]).splitlines():
+                say(f"    {line}")
     _section("Method", report["notes"], style="dim")
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
 from gatcore.datasets.catalogue import CATALOGUE, UNTESTED
 from gatcore.experiments.presets import PRESETS
+from gatcore.experiments.presets.worlds import twin_sweep
 from gatcore.specs.validation import plain_json
 from gatlab_api.http.dependencies import Apart, DatabaseDep
 from gatlab_api.routes.datasets import present_dataset
@@ -39,9 +40,14 @@ def home(request: Request, database: DatabaseDep) -> Response:
 
 @router.get("/ui/new")
 def editor(
-    request: Request, database: DatabaseDep, preset: str = "", job: str = "", dataset: str = ""
+    request: Request,
+    database: DatabaseDep,
+    preset: str = "",
+    job: str = "",
+    dataset: str = "",
+    twin: str = "",
 ) -> Response:
-    """Starts from a preset, from a job's spec, from a dataset, or from a small example."""
+    """Starts from a preset, from a job's spec, from a dataset or its twin, or from a small example."""
     spec: dict[str, Any] = BLANK_SPEC
     if preset:
         if preset not in PRESETS:
@@ -55,6 +61,11 @@ def editor(
         data = {"source": "dataset", "name": dataset}
         spec = {"kind": "train", "recipe": Form.new_recipe, "name": dataset, "data": data}
         spec |= {"models": ["mlp", "gcn", "gat"], "trials": 3}
+    elif twin:
+        try:
+            spec = twin_sweep(twin, get_dataset(database, twin).facts)
+        except DatasetNotFound:
+            return _not_found(request, "dataset", twin)
     return page(request, "editor.html", spec=spec, form=Form(spec), preset=PRESETS.get(preset))
 
 

@@ -1,8 +1,11 @@
 """Ready specs past the first paper's limits: more classes, uneven degrees, edge features and depth."""
 
+import math
 from typing import Any
 
+from gatcore.datasets.dataset import DatasetFacts
 from gatcore.experiments.presets.definition import fixed_preset
+from gatcore.experiments.twin_fit import MOST_NODES
 
 _POSTERIOR = {"type": "posterior_gat", "R": 4}
 
@@ -20,6 +23,14 @@ def signal_sweep(data: dict[str, Any]) -> dict[str, Any]:
         "baseline": "posterior_gat",
         "trials": 10,
     }
+
+
+def twin_sweep(name: str, facts: DatasetFacts) -> dict[str, Any]:
+    """That sweep for a dataset's twin. A large one shrinks, as far as its rarest class allows."""
+    sizes = [size for size in facts.class_sizes if size]
+    nodes = max(MOST_NODES, math.ceil(sum(sizes) / min(sizes, default=1)))
+    data = {"source": "csbm", "like": name} | ({"n": nodes} if nodes < facts.nodes else {})
+    return {"kind": "ansatz", "name": f"A world like {name}", **signal_sweep(data)}
 
 
 PRESETS = [

@@ -76,7 +76,7 @@ def _new_notes(edges: Edges, room: int) -> Notes:
 
 
 @inlined
-def _note_features(row: Row, start: int, edges: Edges, out: Floats) -> None:
+def _note_features(row: Row, start: np.uint64, edges: Edges, out: Floats) -> None:
     features, places, _ = edges
     clear(out, row.size)
     for e in steps(row.size):

@@ -39,7 +39,7 @@ def backward(
     operands: Operands, output: Tensor, normalisers: Tensor, output_gradient: Tensor
 ) -> tuple[ScoreForm, Tensor]:
     graph, scores, _, dropout, wants_gradient = operands
-    (u, v, r, *others), features, edge_map = _arrays(scores)
+    (u, v, r, loops, leak), features, edge_map = _arrays(scores)
     values, gradient, (heads, width) = operands.values.numpy(), output_gradient.numpy(), r.shape
     of_u, of_v, of_values = (empty_floats(*array.shape) for array in (u, v, values))
     # Zeros, because inside `torch.compile` the edges end in padding, which no kernel writes.
@@ -50,7 +50,8 @@ def backward(
         (graph.by_target, True, (u, v), _IN_ORDER, (gradient, values), (of_u, of_features, sums)),
         (graph.by_source, False, (v, u), order, (values, gradient), (of_v, _ABSENT, no_sums)),
     ):
-        inputs = as_arrays(rows), of_targets, (*vectors, r, *others), (features, places, edge_map), messages
+        scoring, edges = (*vectors, r, loops, leak), (features, places, edge_map)
+        inputs = as_arrays(rows), of_targets, scoring, edges, messages
         saved = normalisers.numpy(), hash_of(dropout)
         kernels.backward(follow_torch_threads(), *inputs, *saved, (of_values, *found))
 

@@ -6,7 +6,7 @@ classes are quicker, because they put sixteen edges or targets in the lanes and 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -179,7 +179,8 @@ def _add_runs(
     sums: Floats,
 ) -> None:
     """`scaling` is the factor that turns a weight into γ, and |N_i|."""
-    (scale, size), side, own, stop = scaling, len(table.listed), table.places[label], 0
+    (scale, size), side, own = scaling, len(table.listed), table.places[label]
+    stop: Any = 0
     for run in range(runs):
         start, stop, other = stop, np.int64(room.near.run_stops[run]), room.near.run_classes[run]
         if other < 0:

@@ -79,9 +79,8 @@ class HeadQueue:
             form = KernelForm(graph.kind, score.kind, score.compiled_width, head.softmax, channels)
             programs = np.indices((1, math.ceil(len(targets) / ROWS.value), math.ceil(columns / channels)))
             # Neighbouring programs share their channels, and so read the same values from the cache.
-            self._programs[form].append(
-                programs.T.reshape(-1, 3) * [1, 1, channels] + [len(self._tasks), 0, 0]
-            )
+            listed = programs.T.reshape(-1, 3) * np.array([1, 1, channels], np.int64)
+            self._programs[form].append(listed + np.array([len(self._tasks), 0, 0], np.int64))
             offsets = self._reserve(len(targets) * columns), self._reserve(math.prod(strips))
             record = score.record(self._upload(score.numbers, np.float32))
             notes = self._allocate(has_notes * len(targets) * graph.sweeps * NOTES.value)

@@ -53,7 +53,7 @@ def backward(
     # Until the sources' turn, the room for v's gradient holds each target's share of r's.
     room = u.new_empty(max(graph.shape), *u.shape[1:])
     r_shares = None if r is None else room[: len(u)]
-    inputs = u, v, r, loops, *of_edges, None, output_gradient, values
+    inputs: tuple[Tensor | None, ...] = u, v, r, loops, *of_edges, None, output_gradient, values
     results = *saved, u_gradient, r_shares, loop_gradient, edge_slopes
     _launch(kernels.backward, operands, graph.by_target, inputs, (*results, True))
     r_gradient = None if r_shares is None else r_shares.sum(0)

@@ -54,9 +54,10 @@ def pack_score(head: Head, graph: DeviceGraph) -> PackedScore:
     if isinstance(score, EdgeScore):
         return _pack_features(score, scale * score.gain, graph)
     u, v = score.u[graph.order], score.v[graph.order]
-    kind, u, r = (
-        (_ADDITIVE, u, scale * score.r) if isinstance(score, AdditiveScore) else (_DOT, scale * u, [])
-    )
+    if isinstance(score, AdditiveScore):
+        kind, r = _ADDITIVE, scale * score.r
+    else:
+        kind, u, r = _DOT, scale * u, np.empty(0)
     nodes, width = u.shape
     if width > _UNROLLED.value and graph.kind != STORED.value:
         # A hashed tile's sources are consecutive, so one load then takes the same entry of them all.

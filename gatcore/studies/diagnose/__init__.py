@@ -13,7 +13,7 @@ from gatcore.experiments.kinds import KINDS
 from gatcore.experiments.plan import Plan, no_facts
 from gatcore.results.records import TrialRecord
 from gatcore.sources.source import Size
-from gatcore.studies.diagnose import advice, caveats, sentences
+from gatcore.studies.diagnose import advice, caveats, sentences, twin
 from gatcore.studies.diagnose.comparing import SIDES, Comparisons, Side
 from gatcore.studies.diagnose.report import Ceiling, Family, GraphFacts, Report, Use
 from gatcore.studies.diagnose.tables import TRAIT_LABELS
@@ -53,6 +53,7 @@ def diagnose(
         "why": [],
         "where": {trait: compared.bands(trait) for trait in TRAIT_LABELS if "attention" in findings},
         "advice": None,
+        "twin": twin.suggest(data, dataset),
         "warnings": list(caveats.warnings(compared)),
         "notes": list(caveats.method(plan, dataset, compared, findings)),
     }

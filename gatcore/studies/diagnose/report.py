@@ -93,6 +93,13 @@ class Advice(TypedDict):
     spec: dict[str, Any]
 
 
+class TwinSweep(TypedDict):
+    """A sweep of the features' strength on a block model that is fitted to the dataset."""
+
+    text: str
+    spec: dict[str, Any]
+
+
 class Report(TypedDict):
     """Until two trials have finished there are no `questions`, and whatever depends on them is empty."""
 
@@ -111,6 +118,7 @@ class Report(TypedDict):
     why: list[str]
     where: dict[str, list[Band]]
     advice: Advice | None
+    twin: TwinSweep | None
     warnings: list[str]
     notes: list[str]
     """On the method."""

@@ -39,6 +39,7 @@ def test_the_command_prints_and_saves_the_report(service, diagnosed):
         text = " ".join(printed.split())
         assert all(f"{it['question']} {it['answer']}" in text for it in report["questions"].values())
         assert all(sentence in text for sentence in [*report["why"], report["advice"]["text"]])
+        assert report["twin"]["text"] in text
     assert "label informativeness  1.000" in result.stdout
     assert "left: After 1 of 2 trials: no graph" in result.stderr
     assert {it.stem for it in (folder / "figures").iterdir()} == {"gain-by-degree", "gain-by-local-homophily"}
@@ -68,6 +69,17 @@ def test_the_jobs_page_shows_the_report_and_its_spec_can_be_edited(page, service
     expect(page.locator("[id='/effort']")).to_have_value("quick")
     expect(page.locator("[data-fact=trials]")).to_have_text("2")
     assert page.locator("#add-model, #add-axis").count() == 0
+
+
+def test_the_report_links_to_a_sweep_around_the_graphs_twin(page, service, diagnosed):
+    name = service.http.get(f"/jobs/{diagnosed[2]}").json()["spec"]["data"]["name"]
+    page.goto(f"{service.url}/ui/jobs/{diagnosed[2]}")
+    page.get_by_role("link", name="Open that sweep").click()
+    expect(page.locator("[id='/data/like']")).to_have_value(name)
+    expect(page.locator("[data-fact=points]")).to_have_text("21")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("#figure-gain")).to_be_visible(timeout=60_000)
+    expect(page.locator("main")).to_contain_text(f"The twin of {name!r} has κ")
 
 
 def test_the_button_starts_a_diagnosis_that_shows_its_time_left(page, service, diagnosed):

@@ -173,3 +173,53 @@ def test_platonovs_settings(shared_data, name):
     assert (training.optimizer, training.lr, training.epochs) == ("adamw", 3e-5, 1000)
     assert spec["tune"] == {"models.*.depth": [1, 2, 3, 4, 5]}
     assert cost.total_seconds("cpu", plan.trials) > 2 * 24 * 3600
+
+
+def at(spec, path, values, **fields):
+    return gatcore.run(spec | {"sweep": {path: values}} | fields).results
+
+
+def test_many_classes():
+    spec = said("many-classes", "Four unequal classes", "degrees follow a power law", "κ grows")
+    first, *_, last = (point.data for point in points(spec))
+    assert (len(set(first.shares)), first.degree_exponent) == (4, 2.5)
+    assert first.kappa < last.kappa
+
+
+def test_edge_features():
+    spec = said("edge-features", "nodes' features are weak", "the edges' own features grow clearer")
+    ends = [points(spec)[index].data.edge_kappa for index in (0, -1)]
+    accuracy = by_model(at(spec, "data.edge_kappa", ends, trials=10), "node_accuracy")
+    assert max(accuracy["linear"] + accuracy["gcn"] + accuracy["mlp_gat"] + accuracy["edge_gat"][:1]) < 0.7
+    assert accuracy["edge_gat"][1] > 0.9
+
+
+def test_depth():
+    spec = said("depth", "after each of 32 layers", "with a corrected mean")
+    rows = {row["model"]: row["by_layer"] for row in gatcore.run(spec | {"trials": 2}).results}
+    assert {len(layers) for layers in rows.values()} == {33}
+    assert rows["gcn"][-1]["accuracy"]["mean"] == 0.5 < 0.99 < rows["corrected gcn"][-1]["accuracy"]["mean"]
+
+
+def test_graph_or_features():
+    spec = said("graph-or-features", "spectral_gat finds the classes in the graph", "q rises to p")
+    first, *_, last = (point.data for point in points(spec))
+    assert last.q == last.p
+    found = by_model(at(spec, "data.q", [first.q, last.q], trials=2), "graph_accuracy")["spectral_gat"]
+    assert found == pytest.approx([1, 0.5], abs=0.05)
+
+
+def test_cora_twin_and_its_reverse(shared_data):
+    twin, noisy = said("cora-twin", "fitted to Cora"), said("cora-feature-noise", "its seven classes")
+    (fit,) = gatcore.run(twin | {"sweep": {}, "trials": 1}).spec["data"]["fits"].values()
+    assert (fit["n"], fit["class_sizes"]) == (2708, load_named("cora").facts.class_sizes)
+    rows = at(noisy, "data.feature_noise", [0, 4], trials=1)
+    clean, drowned = by_model(rows, "test_accuracy")["linear"]
+    assert clean > 0.5 > drowned
+
+
+def test_atlas():
+    spec = said("atlas", "10,000 worlds", "Half of these random worlds are heterophilous")
+    worlds = [point.data for point in points(spec | {"sample": 400})]
+    assert (spec["sample"], {it.n for it in worlds}) == (10_000, {1000})
+    assert sum(it.heterophilous for it in worlds) / 400 == pytest.approx(0.5, abs=0.1)
