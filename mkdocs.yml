@@ -17,6 +17,7 @@ nav:
       - Specs: specs.md
       - Reading results: results.md
       - The science: science.md
+      - Other worlds: worlds.md
       - Findings: findings.md
       - Datasets: datasets.md
       - File formats: formats.md
@@ -47,6 +48,7 @@ nav:
   - Benchmarks:
       - Overview: benchmarks.md
       - Fixed-weight kernels: benchmarks/kernels.md
+      - Other worlds: benchmarks/worlds.md
       - Training: benchmarks/training.md
       - Published tables: benchmarks/published.md
       - Calibration of intervals: benchmarks/calibration.md
