@@ -137,15 +137,15 @@ def _fast_paths(device: str) -> list["FastPath"]:
     from gatcore.experiments.execute import check_device
     from gatcore.graphs.block_model import COMPILED_SAMPLER
     from gatcore.kernels import BANDS_AND_ROWS, TRITON, VECTORS
-    from gatcore.kernels.operator import BLOCK_END, FUSED
+    from gatcore.kernels.operator import BLOCK_END, FUSED, FUSED_WITH_EDGES
 
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise ValueError("a device is cpu or cuda:N")
     check_device(device)
     return (
-        [BANDS_AND_ROWS, VECTORS, FUSED["cpu"], BLOCK_END, COMPILED_SAMPLER]
+        [BANDS_AND_ROWS, VECTORS, FUSED["cpu"], FUSED_WITH_EDGES["cpu"], BLOCK_END, COMPILED_SAMPLER]
         if device == "cpu"
-        else [TRITON, FUSED["cuda"]]
+        else [TRITON, FUSED["cuda"], FUSED_WITH_EDGES["cuda"]]
     )
 
 

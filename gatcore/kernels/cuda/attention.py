@@ -213,11 +213,11 @@ def _weigh(
             output += _row_sums(messages) if CHANNELS == 1 else messages.to(tl.float64)
             count, mass = count + _row_sums(edges), mass + _row_sums(weights)
         sizes, total = sizes + count, total + mass
-        if GRAPH != STORED:
-            notes, kept = head.notes + NOTES * number, rows.live & head.summarised
-            tl.store(notes, count, kept)
-            tl.store(notes + 1, mass, kept)
-            tl.store(notes + 2, peak.to(tl.float64), kept)
+        if GRAPH != STORED and head.summarised:
+            notes = head.notes + NOTES * number
+            tl.store(notes, count, rows.live)
+            tl.store(notes + 1, mass, rows.live)
+            tl.store(notes + 2, peak.to(tl.float64), rows.live)
 
     total = tl.where(sizes > 0, total, 1.0) if SOFTMAX else none + 1
     return output / total, _Weights(peak, total, sizes, (sizes / total).to(tl.float32))

@@ -50,7 +50,7 @@ def test_a_twin_of_an_upload_reports_its_fit(service):
     assert f"The twin of 'twinned' has κ = {fit['kappa']:.3g}" in " ".join(job["results"]["rows"][0]["notes"])
     assert job["provenance"]["datasets"] == {"twinned": stored.json()["digest"]}
     (error,) = problem(service.http.post("/experiments", json={"data": {"like": "twined"}}), 422)["errors"]
-    assert (error["pointer"], "'twinned'" in error["detail"]) == ("/data/like", True)
+    assert (error["pointer"], "'twined'" in error["detail"]) == ("/data/like", True)
 
 
 def test_a_sample_of_deep_worlds_has_its_figures(service):

@@ -88,9 +88,8 @@ def test_one_vs_all_gives_both_families_the_same_two_classes(shared_data):
 @pytest.mark.parametrize(
     ("data", "model", "at", "cause"),
     [
-        (DATA | {"classes": 3}, FIXED, "/models/0", "two classes, not 3"),
-        (DATA | {"classes": 3}, {"type": "gcn", "fixed": True}, "/models/0", "two classes, not 3"),
-        (DATA | {"proportions": [1, 2]}, "genie", "/data/proportions", "equal size"),
+        (DATA | {"classes": 3}, FIXED, "/data/classes", "two classes, not 3"),
+        (DATA | {"proportions": [1, 2]}, "local_bayes", "/data/proportions", "equal size"),
         (DATA | {"edge_noise": 0.1}, "local_bayes", "/data/edge_noise", "false edges"),
         ({"source": "dictionary_lookup", "k": 4}, "genie", "/models/0", "only on the source 'csbm'"),
         (DATA, {"type": "lcat", "fixed": True}, "/models/0/fixed", "no fixed-weight model"),

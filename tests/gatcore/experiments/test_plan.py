@@ -13,7 +13,9 @@ import gatcore
 from gatcore.datasets.dataset import DatasetFacts
 from gatcore.errors import SpecError
 from gatcore.experiments.plan import Plan, make_plan
+from gatcore.experiments.twin_fit import fit_twin
 from gatcore.limits import Limits
+from tests.support.worlds import KNOWN, dataset_of
 
 DATA = {"n": 100, "p": 0.5, "q": 0.1, "kappa": 1}
 SLOW_MODELS = [{"type": "cat", "name": f"cat{index}"} for index in range(10)]
@@ -61,7 +63,7 @@ def refusal(spec, **arguments):
         ({"kind": "threshold", "data": DATA}, "/data/kappa", "not 'threshold'"),
         ({"data": DATA, "kappa_max": 3}, "/kappa_max", "belongs in the section 'threshold'"),
         ({"data": {"source": "dictionary_lookup", "k": 4}}, "/data/source", "applies to kind 'train'"),
-        (with_data(classes=3), "/data/classes", "applies to kind 'train'"),
+        (with_data(edge_noise=1), "/data/edge_noise", "applies to kind 'train'"),
         ({"data": DATA, "models": ["gat", "lcat"]}, "/models/1", "applies to kind 'train'"),
         ({"data": DATA, "models": ["GAT"]}, "/models/0", "did you mean 'gat'"),
         ({"data": DATA, "models": [{"R": 1}]}, "/models/0/type", "is required"),
@@ -105,7 +107,7 @@ def test_a_bad_spec_gets_one_fault_that_points_at_the_field(spec, pointer, words
 @pytest.mark.parametrize(
     ("data", "models", "changes", "pointer", "words"),
     [
-        ({}, ["linear"], {}, "/data/one_vs_all", "is required"),
+        ({}, ["gat"], {}, "/data/one_vs_all", "is required"),
         ({"one_vs_all": "d"}, ["gcn"], {}, "/data/one_vs_all", "choose from a, b, c"),
         ({"one_vs_all": 0}, ["gcn"], {"class_names": ["1", "2", "3"]}, "/data/one_vs_all", "unknown class 0"),
         ({"one_vs_all": "a"}, ["gcn", "gat"], {"features": 0}, "/models/1", "needs features"),
@@ -129,7 +131,8 @@ def test_limits_can_be_set():
 
 def test_defaults_are_filled_in():
     spec = make_plan({"data": {**DATA, "n": 1e3}, "models": ["mlp_gat"]})[0].spec
-    assert spec["data"] == {**DATA, "source": "csbm", "n": 1000, "sigma": 0.1, "d": 21, "labels": "balanced"}
+    defaults = {"classes": 2, "sigma": 0.1, "d": 21, "labels": "balanced", "edge_sigma": 0.1}
+    assert spec["data"] == {**DATA, "source": "csbm", "n": 1000, **defaults}
     assert spec["models"] == [{"type": "mlp_gat", "name": "mlp_gat", "sign": "auto", "R": 1}]
     assert (spec["kind"], spec["trials"], spec["seed"], spec["device"]) == ("ansatz", 10, 0, "auto")
 
@@ -157,10 +160,15 @@ def test_a_linear_range_has_round_steps():
 @pytest.mark.parametrize("name", gatcore.PRESETS)
 def test_a_resolved_spec_resolves_to_itself_and_to_the_same_points(name):
     written = gatcore.preset(name)
-    describe = facts(class_names=["0", "1"], class_sizes=[30, 20], splits=1)
-    plan, _ = make_plan(written, facts=describe)
+    written |= {"sample": 50} if "sample" in written else {}
+    known = {
+        "facts": facts(class_names=["0", "1"], class_sizes=[30, 20], splits=1),
+        "twins": lambda name: fit_twin(dataset_of(KNOWN | {"n": 500})),
+    }
+    plan, _ = make_plan(written, **known)
     stored = json.loads(json.dumps(plan.spec))
-    assert make_plan(stored, facts=describe)[0].spec == plan.spec
+    assert make_plan(stored, **known)[0].spec == plan.spec
+    written["data"] |= {"fits": stored["data"]["fits"]} if "like" in written["data"] else {}
     ours, theirs = Plan.load(stored).point(plan.size - 1), Plan(written).point(plan.size - 1)
     assert (ours.data, ours.models, ours.settings) == (theirs.data, theirs.models, theirs.settings)
 

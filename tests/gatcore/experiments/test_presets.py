@@ -214,7 +214,7 @@ def test_cora_twin_and_its_reverse(shared_data):
     (fit,) = gatcore.run(twin | {"sweep": {}, "trials": 1}).spec["data"]["fits"].values()
     assert (fit["n"], fit["class_sizes"]) == (2708, load_named("cora").facts.class_sizes)
     rows = at(noisy, "data.feature_noise", [0, 4], trials=1)
-    clean, drowned = by_model(rows, "test_accuracy")["linear"]
+    clean, drowned = by_model(rows, "node_accuracy")["linear"]
     assert clean > 0.5 > drowned
 
 

@@ -46,7 +46,7 @@ def test_a_new_machine_can_serve(tmp_path, monkeypatch):
     monkeypatch.setenv("GATLAB_HOME", str(tmp_path / "new"))
     result = gatlab(None, "doctor", "--device", "cpu")
     assert result.exit_code == 0, result.output
-    assert result.stdout.count("matched the reference") == 4
+    assert result.stdout.count("matched the reference") == 6
 
 
 def test_wrong_numbers_and_missing_cards_fail(doctor, monkeypatch):
