@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 import tracemalloc
+import warnings
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -93,6 +94,7 @@ def race_one(name: str, n: int, rounds: int, **data: Any) -> list[str]:
 
 def race() -> None:
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     for spec in RACES.values():
         check_that_the_peer_agrees(spec)
     cases = [(1000, 30, {}), (4000, 9, {}), (4000, 9, {"p": 0.05, "q": 0.03})]

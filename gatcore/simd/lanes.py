@@ -30,6 +30,8 @@ from gatcore.simd.instructions import (
 )
 from gatcore.simd.instructions import LANES as LANES
 
+HALF = LANES // 2
+
 define_operator([operator.add, operator.iadd], floats, floats, ir.IRBuilder.fadd)
 define_operator([operator.sub], floats, floats, ir.IRBuilder.fsub)
 define_operator([operator.mul], floats, floats, ir.IRBuilder.fmul)
@@ -148,6 +150,12 @@ def splat(builder: Any, scalar: Any) -> Any:
 @instruction(words, words)
 def splat_word(builder: Any, scalar: Any) -> Any:
     return scalar
+
+
+@instruction(floats, floats, floats)
+def lower_halves(builder: Any, a: Any, b: Any) -> Any:
+    """Side by side. On AVX2 this costs nothing, and whatever made only the upper halves is left out."""
+    return builder.shuffle_vector(a, b, WORDS([*range(HALF), *range(LANES, LANES + HALF)]))
 
 
 @instruction(floats, words)

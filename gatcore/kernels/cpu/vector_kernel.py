@@ -1,4 +1,4 @@
-"""Attention in any world: each source's vector of values lies in the lanes, and is fetched by its number.
+"""Attention in any world: each source's values lie in half of the lanes, and are fetched by its number.
 
 It takes any number of classes, any graph, scores on edges, and heads without loops. The kernels for two
 classes are quicker, because they put sixteen edges or targets in the lanes and never look up a node.
@@ -18,17 +18,19 @@ from gatcore.kernels.cpu.jit import inlined, kernel
 from gatcore.kernels.cpu.listing import Listing, Near, empty_near, list_row, listing_of
 from gatcore.kernels.cpu.row_kernel import NO_SCORE, add_triple, histogram_bin
 from gatcore.kernels.cpu.runs import RUN
-from gatcore.kernels.cpu.vector_scores import Heads, load_four, pack_heads, score_row
+from gatcore.kernels.cpu.vector_scores import Heads, is_flat, load_four, pack_heads, score_row
 from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.totals import ClassTable
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH
 from gatcore.simd.lanes import (
+    HALF,
     LANES,
     count,
     exp,
     first,
     largest,
     load_padded,
+    lower_halves,
     maximum,
     multiply_add,
     splat,
@@ -94,8 +96,12 @@ def attend_vectors(
             outputs[head, k] = 0
             if not size:
                 continue
-            score_row(graph, heads, head, target, near, (degree, runs), scores)
-            mass, entropy = _weigh(heads.softmax[head], size, scores, weights)
+            flat = is_flat(heads, head)
+            if flat:
+                mass, entropy = _weigh_equally(size, weights)
+            else:
+                score_row(graph, heads, head, target, near, (degree, runs), scores)
+                mass, entropy = _weigh(heads.softmax[head], size, scores, weights)
             _add_messages(values, size, 1 / mass, room, outputs[head, k])
             if not totals.size:
                 continue
@@ -105,11 +111,19 @@ def attend_vectors(
             if size > 1:
                 sums[at.ENTROPY] += entropy / math.log(size)
                 sums[at.CONNECTED] += 1
-            _add_uniform(degree, mass / size, weights, sums)
+            sums[at.EDGES] += degree
+            sums[at.UNIFORM] += degree if flat else _count_uniform(degree, mass / size, weights)
             if label >= 0:
-                _add_runs(
-                    label, runs, (1 / mass, size), heads.edge_signs[head], table, binned[target], room, sums
-                )
+                scaling, sign = (1 / mass, size, flat), heads.edge_signs[head]
+                _add_runs(label, runs, scaling, sign, table, binned[target], room, sums)
+
+
+@inlined
+def _weigh_equally(size: int, weights: Floats) -> tuple[float, float]:
+    for place in range(0, size, LANES):
+        store_padded(weights, (place,), splat(1))
+    store_padded(weights, (size,), splat(0))
+    return float(size), math.log(size)
 
 
 @inlined
@@ -138,55 +152,49 @@ def _weigh(softmax: bool, size: int, scores: Floats, weights: Floats) -> tuple[f
 @inlined
 def _add_messages(values: Floats, size: int, scale: float, room: Room, output: Floats) -> None:
     columns = len(output)
-    for column in range(0, columns, LANES):
+    for column in range(0, columns, HALF):
         for run in range(0, size, RUN // 4):
-            first_sum = second_sum = third_sum = fourth_sum = splat(0)
+            first_sums = second_sums = splat(0)
             for place in range(run, min(run + RUN // 4, size), 4):
                 a, b, c, d = load_four(values[column:], columns, room.near.nodes, place)
                 gamma = room.weights[np.uint64(place) :]
-                first_sum, second_sum = (
-                    multiply_add(a, gamma[0], first_sum),
-                    multiply_add(b, gamma[1], second_sum),
-                )
-                third_sum, fourth_sum = (
-                    multiply_add(c, gamma[2], third_sum),
-                    multiply_add(d, gamma[3], fourth_sum),
-                )
-            store_padded(room.lanes, (0,), (first_sum + second_sum) + (third_sum + fourth_sum))
-            for lane in range(min(LANES, columns - column)):
-                output[column + lane] += scale * room.lanes[lane]
+                first_sums = multiply_add(lower_halves(a, b), lower_halves(gamma[0], gamma[1]), first_sums)
+                second_sums = multiply_add(lower_halves(c, d), lower_halves(gamma[2], gamma[3]), second_sums)
+            store_padded(room.lanes, (0,), first_sums + second_sums)
+            for lane in range(min(HALF, columns - column)):
+                output[column + lane] += scale * (room.lanes[lane] + room.lanes[HALF + lane])
 
 
 @inlined
-def _add_uniform(degree: int, uniform_weight: float, weights: Floats, sums: Floats) -> None:
+def _count_uniform(degree: int, uniform_weight: float, weights: Floats) -> int:
     low, high, within = at.UNIFORM_LOW * uniform_weight, at.UNIFORM_HIGH * uniform_weight, 0
     for place in range(0, degree, LANES):
         weight = load_padded(weights, (place,))
-        within += count(first(degree - place) & (weight > low) & (weight < high))
-    sums[at.EDGES] += degree
-    sums[at.UNIFORM] += within
+        chosen = (weight > low) & (weight < high)
+        within += count(chosen) if place + LANES <= degree else count(chosen & first(degree - place))
+    return within
 
 
 @inlined
 def _add_runs(
     label: int,
     runs: int,
-    scaling: tuple[float, int],
+    scaling: tuple[float, int, bool],
     sign: float,
     table: ClassTable,
     is_binned: bool,
     room: Room,
     sums: Floats,
 ) -> None:
-    """`scaling` is the factor that turns a weight into γ, and |N_i|."""
-    (scale, size), side, own = scaling, len(table.listed), table.places[label]
+    """`scaling` is the factor that turns a weight into γ, |N_i|, and whether all weights are 1."""
+    (scale, size, flat), side, own = scaling, len(table.listed), table.places[label]
     stop: Any = 0
     for run in range(runs):
         start, stop, other = stop, np.int64(room.near.run_stops[run]), room.near.run_classes[run]
         if other < 0:
             continue
         is_inter, place = other != label, table.places[np.uint64(other)]
-        mass, squares, called = _run_sums(start, stop, sign, room.scores, room.weights)
+        mass, squares, called = _run_sums(start, stop, sign, flat, room)
         cell = np.uint64(
             at.TOTALS + at.CELL * (side * own + place if min(own, place) >= 0 else side**2 + is_inter)
         )
@@ -200,11 +208,11 @@ def _add_runs(
 
 
 @inlined
-def _run_sums(
-    start: int, stop: int, sign: float, scores: Floats, weights: Floats
-) -> tuple[float, float, int]:
+def _run_sums(start: int, stop: int, sign: float, flat: bool, room: Room) -> tuple[float, float, int]:
     """Of the weights, of their squares, and of the edges that are called intra-class."""
-    mass, squares, called = 0.0, 0.0, 0
+    if flat:
+        return np.float64(stop - start), np.float64(stop - start), 0
+    mass, squares, called, scores, weights = 0.0, 0.0, 0, room.scores, room.weights
     if stop - start <= _SHORT_RUN:
         for edge in range(np.uint64(start), np.uint64(stop)):
             weight = np.float64(weights[edge])
@@ -214,15 +222,22 @@ def _run_sums(
                 called + (scores[edge] * sign > 0),
             )
         return mass, squares, called
-    masses = scatter = splat(0)
-    for place in range(start, stop, LANES):
-        masses += where(first(stop - place), load_padded(weights, (place,)), 0)
-    for place in range(start, stop if sign else start, LANES):
-        called += count(first(stop - place) & (load_padded(scores, (place,)) * sign > 0))
+    # Only the last vector needs a mask.
+    last = stop - 1 - (stop - 1 - start) % LANES
+    inside = first(stop - last)
+    masses = where(inside, load_padded(weights, (last,)), 0)
+    for place in range(start, last, LANES):
+        masses += load_padded(weights, (place,))
+    if sign:
+        called = count(inside & (load_padded(scores, (last,)) * sign > 0))
+        for place in range(start, last, LANES):
+            called += count(load_padded(scores, (place,)) * sign > 0)
     mass = np.float64(total(masses))
     # Raw float32 squares would lose a small variance.
     mean = mass / (stop - start)
-    for place in range(start, stop, LANES):
-        deviation = where(first(stop - place), load_padded(weights, (place,)) - mean, 0)
+    deviation = where(inside, load_padded(weights, (last,)) - mean, 0)
+    scatter = deviation * deviation
+    for place in range(start, last, LANES):
+        deviation = load_padded(weights, (place,)) - mean
         scatter = multiply_add(deviation, deviation, scatter)
     return mass, mass * mean + total(scatter), called

@@ -1,4 +1,4 @@
-"""The vector kernel's scores. A score on nodes has its width in the lanes, and one on edges its edges."""
+"""The vector kernel's scores. A score on nodes has its width in half of the lanes, and one on edges its edges."""
 
 import math
 from collections.abc import Sequence
@@ -14,11 +14,13 @@ from gatcore.kernels.cpu.jit import inlined
 from gatcore.kernels.cpu.listing import Listing, Near
 from gatcore.kernels.scores import AdditiveScore, EdgeScore, Head, Score
 from gatcore.simd.lanes import (
+    HALF,
     LANES,
     add_totals,
     first,
     load_padded,
     log,
+    lower_halves,
     maximum,
     multiply_add,
     splat,
@@ -79,6 +81,12 @@ def _parts(score: Score) -> tuple[int, tuple[Any, Any, Any]]:
 
 
 @inlined
+def is_flat(heads: Heads, head: int) -> bool:
+    """Whether it is plain averaging: a softmax of scores that are all 0."""
+    return bool(heads.softmax[head] and heads.forms[head] == _DOT and heads.widths[head] == 0)
+
+
+@inlined
 def score_row(
     graph: Listing, heads: Heads, head: int, target: int, near: Near, shape: tuple[int, int], scores: Floats
 ) -> None:
@@ -100,7 +108,7 @@ def score_row(
     else:
         for at in range(0, degree + 1, LANES):
             store_padded(scores, (at,), splat(0))
-        for at in range(0, width, LANES):
+        for at in range(0, width, HALF):
             mine = where(first(width - at), load_padded(numbers, (own + at,)), 0)
             if form == _DOT:
                 _add_terms(False, mine, mine, v[at:], width, near.nodes[: degree + 1], scores)
@@ -127,6 +135,12 @@ def _leaky(x: Any) -> Any:
 
 
 @inlined
+def _half(x: Any) -> Any:
+    """Adding −0 changes no number, so the compiler drops the upper half altogether."""
+    return lower_halves(x, splat(-0.0))
+
+
+@inlined
 def _add_terms(
     is_additive: bool, mine: Any, weights: Any, v: Floats, width: int, nodes: Integers, scores: Floats
 ) -> None:
@@ -134,12 +148,15 @@ def _add_terms(
         a, b, c, d = load_four(v, width, nodes, at)
         if is_additive:
             a, b, c, d = _leaky(mine + a), _leaky(mine + b), _leaky(mine + c), _leaky(mine + d)
-        add_totals(scores, (at,), (weights * a, weights * b, weights * c, weights * d))
+        add_totals(
+            scores, (at,), (_half(weights * a), _half(weights * b), _half(weights * c), _half(weights * d))
+        )
 
 
 @inlined
-def _uniform(bits: Any) -> Any:
-    return (to_floats(bits >> 32 - UNIFORM_BITS) + 0.5) * 0.5**UNIFORM_BITS
+def _uniform(bits: Any, low: float, length: float) -> Any:
+    step = length * 0.5**UNIFORM_BITS
+    return multiply_add(to_floats(bits >> 32 - UNIFORM_BITS), step, low + step / 2)
 
 
 @inlined
@@ -147,10 +164,10 @@ def _write_noise(low: int, high: int, sigma: float, nodes: Integers, count: int,
     """As `HashedFeatures.at` draws it."""
     for at in range(0, count, LANES):
         bits = _mix(_mix(load_padded(nodes, (at,)) ^ splat_word(low)) + splat_word(high))
-        angle, series = (_uniform(_mix(bits ^ splat_word(low))) - 0.5) * math.pi, splat(0)
-        for coefficient in _SINE:
+        angle, series = _uniform(_mix(bits ^ splat_word(low)), -math.pi / 2, math.pi), splat(_SINE[0])
+        for coefficient in _SINE[1:]:
             series = multiply_add(series, angle * angle, coefficient)
-        store_padded(scores, (at,), sqrt(log(_uniform(bits)) * -2) * (series * angle * sigma))
+        store_padded(scores, (at,), sqrt(log(_uniform(bits, 0.0, 1.0)) * -2) * (series * angle * sigma))
 
 
 @inlined

@@ -133,7 +133,8 @@ def test_defaults_are_filled_in():
     spec = make_plan({"data": {**DATA, "n": 1e3}, "models": ["mlp_gat"]})[0].spec
     defaults = {"classes": 2, "sigma": 0.1, "d": 21, "labels": "balanced", "edge_sigma": 0.1}
     assert spec["data"] == {**DATA, "source": "csbm", "n": 1000, **defaults}
-    assert spec["models"] == [{"type": "mlp_gat", "name": "mlp_gat", "sign": "auto", "R": 1}]
+    one_layer = {"layers": 1, "corrected": False, "self_loops": True}
+    assert spec["models"] == [{"type": "mlp_gat", "name": "mlp_gat", "sign": "auto", "R": 1, **one_layer}]
     assert (spec["kind"], spec["trials"], spec["seed"], spec["device"]) == ("ansatz", 10, 0, "auto")
 
 

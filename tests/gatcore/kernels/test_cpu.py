@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatcore.graphs import CsrGraph
-from gatcore.kernels import load_backend
+from gatcore.kernels import VECTORS, load_backend
 from gatcore.kernels.cpu import blocks
 from gatcore.kernels.cpu.backend import CpuBackend
 from gatcore.kernels.cpu.short_rows import LONGEST_ROW
@@ -17,6 +17,7 @@ from gatcore.kernels.interface import AttentionInput
 from gatcore.kernels.reference.backend import ReferenceBackend
 from gatcore.kernels.scores import DotScore, Head
 from gatcore.runtime import Runtime
+from gatcore.selfcheck import load_checked
 from tests.gatcore.kernels import suite
 
 
@@ -25,6 +26,8 @@ class TestCpu(suite.BackendSuite):
 
     @pytest.fixture
     def backend(self):
+        # If it failed its check, the reference would stand in for it and pass every test.
+        assert load_checked(VECTORS, "cpu")
         return CpuBackend()
 
 

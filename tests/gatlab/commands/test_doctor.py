@@ -51,7 +51,7 @@ def test_a_new_machine_can_serve(tmp_path, monkeypatch):
 
 def test_wrong_numbers_and_missing_cards_fail(doctor, monkeypatch):
     def fail_training(check, address, device):
-        return "gradient of u" if address.endswith("operator") else None
+        return "gradient of u" if address.endswith(".operator") else None
 
     monkeypatch.setattr("gatcore.selfcheck.isolation.run_check", fail_training)
     code, (wrong, missing, unknown) = doctor("--device", "cpu", "--device", "cuda:99", "--device", "tpu")
