@@ -120,8 +120,12 @@ def measure(spec: Spec) -> list[str]:
 def estimates() -> None:
     hubs, edges = RACES.values()
     sparse = {"p": "25/n", "q": "15/n", "d": 64}
-    deep = {"data": DENSE, "models": [{"type": it, "layers": 8, "corrected": True} for it in ("gcn", "gat")]}
+    deep = {
+        "data": DENSE | {"sigma": 0.1},
+        "models": [{"type": it, "layers": 8, "corrected": True} for it in ("gcn", "gat")],
+    }
     cases = [
+        ("Two classes and four models, for comparison", {"data": DENSE | {"n": 10_000, "sigma": 0.1}}),
         *((name, sized(spec, n)) for name, spec in RACES.items() for n in (1000, 10_000, 100_000)),
         ("Five classes, power law, sparse", sized(hubs, 100_000, **sparse)),
         ("Edge features, sparse", sized(edges, 100_000, **sparse)),

@@ -14,18 +14,19 @@ _HEAD_SECONDS_PER_NODE = 1.2e-7
 _HEAD_SECONDS_PER_EDGE = 1.2e-9
 _HEAD_SECONDS_PER_NODE_AND_BAND = 5e-9
 
-# Fitted to `benchmarks.worlds` on the same processor.
+# Set so that `benchmarks.worlds` finds about the same ratio of estimate to time for these as for those above.
 _SECONDS_PER_LISTED_PAIR = 4e-10
 _SECONDS_PER_THINNED_EDGE = 8e-8
 _VECTOR_SECONDS_PER_NODE = 2e-7
 _VECTOR_SECONDS_PER_NUMBER = 3e-8
 _VECTOR_SECONDS_PER_HASHED_EDGE = 1.5e-9
 _VECTOR_SECONDS_PER_STORED_EDGE = 1.2e-8
+_VECTOR_SECONDS_PER_EDGE_AND_VECTOR = 7e-10
 _SUM_SECONDS_PER_STORED_EDGE = 2e-9
 _BYTES_PER_THINNED_EDGE = 24
 _VECTOR_BYTES_PER_NUMBER = 32
 
-# Fitted to the peak allocations that the same benchmark measures.
+# Fitted to the peak allocations that `benchmarks.scaling` measures.
 _BYTES_PER_TRIAL = 5e4
 _BYTES_PER_NODE = 60
 _BYTES_PER_STORED_EDGE = 6
@@ -67,10 +68,11 @@ def attention_cost(
 
 def vector_cost(nodes: int, directed_edges: float, stored: bool, heads: float, columns: int) -> Cost:
     """One pass of the vector kernel, without sampling."""
-    pairs, vectors = 0 if stored else nodes * nodes, math.ceil(columns / 16)
+    pairs, vectors = 0 if stored else nodes * nodes, math.ceil(columns / 8)
     per_edge = _VECTOR_SECONDS_PER_STORED_EDGE if stored else _VECTOR_SECONDS_PER_HASHED_EDGE
+    per_edge += vectors * _VECTOR_SECONDS_PER_EDGE_AND_VECTOR
     on_host = heads * nodes * columns * _VECTOR_SECONDS_PER_NUMBER
-    on_cpu = heads * (nodes * _VECTOR_SECONDS_PER_NODE + directed_edges * (per_edge + vectors * 1e-9))
+    on_cpu = heads * (nodes * _VECTOR_SECONDS_PER_NODE + directed_edges * per_edge)
     on_gpu = heads * (pairs or directed_edges) * _GPU_HEAD_SECONDS_PER_VISIT * (1 + columns / 4)
     return Cost(
         seconds=on_host + on_cpu + pairs * _SECONDS_PER_LISTED_PAIR,

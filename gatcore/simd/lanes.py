@@ -101,6 +101,24 @@ def load_padded(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def gather(typing: Any, array: Any, places: Any, start: Any) -> Any:
+    """Reads the floats that `places` names, from `start` on. On many processors the instruction is slower."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        numbers, listed = (
+            context.make_array(kind)(context, builder, it).data
+            for kind, it in zip(signature.args[:2], arguments, strict=False)
+        )
+        listed, result = builder.gep(listed, arguments[2:]), FLOATS(None)
+        for lane in map(INT, range(LANES)):
+            place = builder.zext(builder.load(builder.gep(listed, [lane])), ir.IntType(64))
+            result = builder.insert_element(result, builder.load(builder.gep(numbers, [place])), lane)
+        return result
+
+    return floats(array, places, types.intp), emit
+
+
+@intrinsic
 def store_padded(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Writes to an array with room for every lane."""
 

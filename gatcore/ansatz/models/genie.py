@@ -17,6 +17,7 @@ from gatcore.sources.source import Size, Source
 
 _CLIP = 1e-12
 _SECONDS_PER_PAIR_AND_CLASS = 1e-8
+_BYTES_PER_TILE_ENTRY = 40
 
 
 class Genie(BayesRule):
@@ -27,7 +28,8 @@ class Genie(BayesRule):
 
     def cost_of_preparing(self, data: Source, size: Size) -> Cost:
         is_uneven = isinstance(data, Csbm) and data.degree_exponent is not None
-        return Cost(is_uneven * size.nodes**2 * size.classes * _SECONDS_PER_PAIR_AND_CLASS, 0)
+        seconds = size.nodes**2 * size.classes * _SECONDS_PER_PAIR_AND_CLASS
+        return Cost(is_uneven * seconds, is_uneven * TILE_ENTRIES * _BYTES_PER_TILE_ENTRY)
 
     def prepare(self, draw: Draw) -> Rule:
         if not draw.law.obstacle("csbm", None):

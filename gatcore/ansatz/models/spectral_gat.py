@@ -15,7 +15,7 @@ from gatcore.results.rows import Prediction
 from gatcore.sources.csbm import Csbm
 from gatcore.sources.source import Size, Source
 
-_PRODUCTS_WITH_SIGNAL, _PRODUCTS_WITHOUT = 15, 100
+_PRODUCTS_WITH_SIGNAL, _PRODUCTS_WITHOUT = 15, 200
 
 
 class SpectralGat(LayeredModel):

@@ -28,6 +28,7 @@ from gatcore.simd.lanes import (
     count,
     exp,
     first,
+    gather,
     largest,
     load_padded,
     lower_halves,
@@ -152,6 +153,9 @@ def _weigh(softmax: bool, size: int, scores: Floats, weights: Floats) -> tuple[f
 @inlined
 def _add_messages(values: Floats, size: int, scale: float, room: Room, output: Floats) -> None:
     columns = len(output)
+    if columns == 1:
+        output[0] = scale * _single_message(values, size, room.near.nodes, room.weights)
+        return
     for column in range(0, columns, HALF):
         for run in range(0, size, RUN // 4):
             first_sums = second_sums = splat(0)
@@ -163,6 +167,18 @@ def _add_messages(values: Floats, size: int, scale: float, room: Room, output: F
             store_padded(room.lanes, (0,), first_sums + second_sums)
             for lane in range(min(HALF, columns - column)):
                 output[column + lane] += scale * (room.lanes[lane] + room.lanes[HALF + lane])
+
+
+@inlined
+def _single_message(values: Floats, size: int, nodes: Integers, weights: Floats) -> float:
+    """With two classes, half a vector for each source would be seven eighths waste."""
+    message = 0.0
+    for run in range(0, size, RUN):
+        partial = splat(0)
+        for place in range(run, min(run + RUN, size), LANES):
+            partial = multiply_add(gather(values, nodes, place), load_padded(weights, (place,)), partial)
+        message += total(partial)
+    return message
 
 
 @inlined
