@@ -9,7 +9,7 @@ import time
 import tracemalloc
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,12 @@ from benchmarks.kernels import SHARD, in_turn
 from benchmarks.service import finish
 from gatcore.cost import Cost
 from gatcore.datasets import load_named
-from gatcore.experiments.plan import make_plan
+from gatcore.experiments.plan import Plan, make_plan
 from gatcore.experiments.trials import run_trials
 from gatcore.experiments.twin_fit import fit_twin
+from gatcore.figures.catalogue import contest_of
 from gatcore.graphs import to_csr
+from gatcore.results.metrics import METRICS
 from gatcore.runtime import Runtime
 from tests.support.cluster import ApiProcess, environment
 from tests.support.training import draw_of
@@ -45,6 +47,7 @@ Spec = dict[str, Any]
 DENSE = {"p": 0.5, "q": 0.3, "kappa": 1, "sigma": 1}
 HUBS = {"classes": 5, "degree_exponent": 2.5}
 POSTERIOR, EDGES = ({"type": it, "R": world_peers.GAIN} for it in ("posterior_gat", "edge_gat"))
+PUBLIC = "cora", "citeseer", "cornell", "chameleon_filtered", "squirrel_filtered", "minesweeper", "tolokers"
 RACES = {
     "Five classes, power law": {"data": DENSE | HUBS, "models": ["linear", "gcn", POSTERIOR]},
     "Edge features": {
@@ -181,17 +184,55 @@ def twins() -> None:
         "Neighbours' gain",
         "Time",
     ]
-    print_table(header, map(twin_of, ("cora", "citeseer", "pubmed", "minesweeper", "tolokers")))
+    print_table(header, map(twin_of, PUBLIC))
+
+
+def where_attention_wins(rows: list[Any]) -> Iterator[list[str]]:
+    contest, worlds = contest_of(Plan.load(gatcore.preset("atlas"))), []
+    for linear, gcn, *others in zip(*[iter(rows)] * (len(contest.attending) + 2), strict=True):
+        gains = [
+            contest.gain([linear, gcn, *others], it, METRICS["node_accuracy"]) for it in contest.attending
+        ]
+        lead = gcn["metrics"]["node_accuracy"]["mean"] - linear["metrics"]["node_accuracy"]["mean"]
+        point, degree = gcn["point"], gcn["world"]["mean_degree"]
+        traits = lead, point["data.kappa"], point["data.p"] < point["data.q"] and degree < 10
+        worlds.append([*traits, *(gains[0].interval or (0, 0)), *(it.mean for it in gains)])
+    lead, kappa, is_sparse_and_unlike, low, high, *gains = np.array(worlds).T
+    groups = {
+        "All": np.isfinite(lead),
+        "`gcn` leads `linear` by over 5 points": lead > 0.05,
+        "The two are within 5 points": abs(lead) <= 0.05,
+        "The same, and κ is from 0.3 to 2": (abs(lead) <= 0.05) & (kappa >= 0.3) & (kappa <= 2),
+        "`linear` leads by over 5 points": lead < -0.05,
+        "p < q, and the mean degree is below 10": is_sparse_and_unlike > 0,
+    }
+    for name, members in groups.items():
+        shares = (f"{np.mean(it[members]):.0%}" for it in (low > 0, high < 0))
+        medians = (f"{100 * np.median(it[members]):+.1f}" for it in gains)
+        yield [name, f"{members.sum():,}", *shares, *medians, f"{100 * gains[0][members].max():+.1f}"]
 
 
 def atlas() -> None:
-    """From submission to the last row, on an embedded server with its default slots."""
+    """From submission until the job has succeeded, on an embedded server with its default slots."""
     spec = gatcore.preset("atlas")
     with tempfile.TemporaryDirectory() as home, ApiProcess(Path(home, "log"), environment(home=home)) as api:
         finish(api, spec | {"sample": 20, "seed": 1})
-        estimate = api.http.post("/experiments/validate", json=spec).raise_for_status().json()["estimate"]
-        seconds = timed(lambda: finish(api, spec))
-    print(f"{spec['sample']:,} worlds took {seconds:.0f} s. The estimate was {estimate}.")
+        start, job = time.perf_counter(), finish(api, spec)
+        print(f"{spec['sample']:,} worlds took {time.perf_counter() - start:.0f} s.\n")
+        header = [
+            "Worlds",
+            "Number",
+            "Ahead",
+            "Behind",
+            "Median gain",
+            "At R = 1",
+            "At R = 4",
+            "Largest gain",
+        ]
+        print_table(header, where_attention_wins(api.rows(job)))
+        Path("atlas.png").write_bytes(
+            api.http.get(f"/jobs/{job}/figures/atlas.png").raise_for_status().content
+        )
 
 
 if __name__ == "__main__":

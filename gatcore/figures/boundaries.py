@@ -1,4 +1,4 @@
-"""Where theory says that behaviour changes, marked on whichever axes cross it."""
+"""Where theory says that behaviour changes, and a twin's own signal, marked on any axes that cross them."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -21,7 +21,7 @@ SAMPLES = 16
 
 class Boundary(NamedTuple):
     label: str
-    dashes: Literal[":", "-."]
+    dashes: Literal[":", "-.", "--"]
     margin: Callable[[Csbm], float]
     """Changes sign at the boundary."""
 
@@ -35,6 +35,15 @@ BOUNDARIES = [
         ),
     ),
     Boundary("p = q", "-.", lambda data: data.p - data.q),
+    Boundary(
+        "The dataset's own κ",
+        "--",
+        lambda data: (
+            data.signal - data.fits[data.like]["kappa"]
+            if data.like and data.fits and data.has_signal
+            else 0.0
+        ),
+    ),
 ]
 
 

@@ -50,13 +50,14 @@ def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
 def draw_gain(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan)
     assert contest
-    model = contest.attending[0]
-    series = Series(plain(model), subject.looks[model], subject.grid)
+    series = {it: Series(plain(it), subject.looks[it], subject.grid) for it in contest.attending}
     for cell, rows in subject.points():
-        if gain := contest.gain(rows, model, metric):
-            series.measure(cell, *gain)
+        for model in series:
+            if gain := contest.gain(rows, model, metric):
+                series[model].measure(cell, *gain)
     sheet.note(
-        f"Against the best of {', '.join(map(plain, contest.rivals))} at each point. "
-        "An interval lies above 0 only where the paired 95% interval against each of them does."
+        f"Against the best of {', '.join(map(plain, contest.rivals))} at each point. Only the baseline has "
+        "an interval, which lies above 0 only where the paired 95% interval against each of them does."
     )
-    draw_charts(sheet, subject, [Chart(f"Gain in {plain(metric.phrase, 60)}", [series], reference=0)])
+    chart = Chart(f"Gain in {plain(metric.phrase, 60)}", list(series.values()), reference=0)
+    draw_charts(sheet, subject, [chart])

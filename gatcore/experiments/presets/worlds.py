@@ -8,6 +8,17 @@ from gatcore.experiments.presets.definition import fixed_preset
 from gatcore.experiments.twin_fit import MOST_NODES
 
 _POSTERIOR = {"type": "posterior_gat", "R": 4}
+# Whether attention wins often turns on its gain, so one gain alone would mislead.
+_CONTEST = {
+    "models": [
+        "linear",
+        "gcn",
+        *({"type": "posterior_gat", "name": f"posterior_{R}", "R": R} for R in (1, 2, 4)),
+    ],
+    "baseline": "posterior_2",
+}
+# Plain accuracy would reward attention for favouring the large classes.
+_BALANCED = {"metric": "test_balanced_accuracy"}
 
 
 def _log_range(start: float, stop: float, **steps: int) -> dict[str, Any]:
@@ -16,13 +27,7 @@ def _log_range(start: float, stop: float, **steps: int) -> dict[str, Any]:
 
 def signal_sweep(data: dict[str, Any]) -> dict[str, Any]:
     """How strong must the features be, on this graph's law, before attention pays?"""
-    return {
-        "data": data,
-        "models": ["linear", "gcn", _POSTERIOR],
-        "sweep": {"data.kappa": _log_range(0.05, 5, steps=21)},
-        "baseline": "posterior_gat",
-        "trials": 10,
-    }
+    return {"data": data, **_CONTEST, "sweep": {"data.kappa": _log_range(0.05, 5, steps=21)}, "trials": 10}
 
 
 def twin_sweep(name: str, facts: DatasetFacts) -> dict[str, Any]:
@@ -30,7 +35,8 @@ def twin_sweep(name: str, facts: DatasetFacts) -> dict[str, Any]:
     sizes = [size for size in facts.class_sizes if size]
     nodes = max(MOST_NODES, math.ceil(sum(sizes) / min(sizes, default=1)))
     data = {"source": "csbm", "like": name} | ({"n": nodes} if nodes < facts.nodes else {})
-    return {"kind": "ansatz", "name": f"A world like {name}", **signal_sweep(data)}
+    spec = {"kind": "ansatz", "name": f"A world like {name}", **signal_sweep(data)}
+    return spec | (_BALANCED if len(set(sizes)) > 1 else {})
 
 
 PRESETS = [
@@ -42,6 +48,7 @@ PRESETS = [
             {"source": "csbm", "n": 1000, "p": 0.1, "q": 0.05, "classes": 4}
             | {"proportions": [4, 3, 2, 1], "degree_exponent": 2.5}
         ),
+        **_BALANCED,
     ),
     fixed_preset(
         "edge-features",
@@ -85,15 +92,15 @@ PRESETS = [
         "A world like Cora",
         "A block model that is fitted to Cora. How good must the features be before attention pays?",
         **signal_sweep({"source": "csbm", "like": "cora"}),
+        **_BALANCED,
     ),
     fixed_preset(
         "cora-feature-noise",
         "Cora with noisy features",
         "The same question in reverse, on the real graph and its seven classes.",
         data={"source": "dataset", "name": "cora"},
-        models=["linear", "gcn", _POSTERIOR],
+        **_CONTEST,
         sweep={"data.feature_noise": [0, 0.5, 1, 1.5, 2, 3, 4]},
-        baseline="posterior_gat",
         trials=5,
     ),
     fixed_preset(
@@ -101,7 +108,7 @@ PRESETS = [
         "An atlas of 10,000 worlds",
         "Where does attention beat both gcn and linear? Half of these random worlds are heterophilous.",
         data={"source": "csbm", "n": 1000},
-        models=["linear", "gcn", _POSTERIOR],
+        **_CONTEST,
         sweep={
             "data.kappa": _log_range(0.1, 4),
             "data.p": _log_range(0.002, 0.2),
@@ -111,7 +118,6 @@ PRESETS = [
             "data.replicate": {"start": 0, "stop": 1e12, "scale": "linear"},
         },
         sample=10_000,
-        baseline="posterior_gat",
         trials=5,
     ),
 ]

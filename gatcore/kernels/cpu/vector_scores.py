@@ -1,4 +1,4 @@
-"""The vector kernel's scores. A score on nodes has its width in half of the lanes, and one on edges its edges."""
+"""The vector kernel's scores. One on nodes has its width in half of the lanes, and one on edges its edges."""
 
 import math
 from collections.abc import Sequence
