@@ -22,6 +22,9 @@ from gatcore.sources.csbm import Csbm
 from gatcore.sources.source import Need, Size, Source
 from gatcore.specs.section import Count
 
+_OUTWEIGHING = 3
+"""Past this pull from the neighbours, a node's own features cancel under a third of their signal."""
+
 
 def _not_vanishing(weight: float) -> float:
     if 0 < abs(weight) < 1e-9:
@@ -182,6 +185,17 @@ class SignedModel(FixedModel):
     def sign_for(self, csbm: Draw | Csbm | None) -> int:
         """The sign s on a draw, or on a law."""
         return natural_sign(csbm) if self.sign == "auto" else self.sign
+
+    def notes_for_readers(self, point: Point) -> list[str]:
+        data, notes = point.data, super().notes_for_readers(point)
+        if not (isinstance(data, Csbm) and data.heterophilous and self.sign == "auto"):
+            return notes
+        if depth_of(self).self_loops and theory.net_neighbours(data) > -_OUTWEIGHING:
+            notes.append(
+                "Since p < q, the sign is −1, which counts a node's own features against it. Its neighbours "
+                "hardly outweigh that here, so a poor score may be the sign's doing. Try `sign: 1` too."
+            )
+        return notes
 
 
 class ConjecturedModel(SignedModel):

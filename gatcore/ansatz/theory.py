@@ -76,6 +76,13 @@ def convolution_accuracy(data: Csbm, kappa: float, self_loops: bool = True) -> f
     return normal_cdf(kappa * (self_loops + same * p - other * q) / math.sqrt(variance))
 
 
+def net_neighbours(data: Csbm) -> float:
+    """How far a node's neighbours pull it towards its class, where its own features pull by 1."""
+    world = data.world_statistics()
+    share = world.get("homophily", 0.0)
+    return world["mean_degree"] * (share - (1 - share) / (data.classes - 1))
+
+
 def bulk_ratio(data: Csbm) -> float:
     """The largest eigenvalue that chance gives the averaging matrix, over the classes' own, |Γ|."""
     return _bulk(data) / abs(edge_bias(data)) if data.p != data.q else math.inf

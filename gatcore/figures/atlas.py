@@ -67,10 +67,13 @@ def draw_worlds(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
         found = {row["model"]: it[metric.centre] for row in rows if (it := row["metrics"].get(metric.name))}
         traits.append(rows[0]["point"] | rows[0].get("world", {}))
         values.append([found.get(model) for model in subject.looks])
-    by_model = dict(zip(subject.looks, np.array(values, float).T, strict=True))
-    if (lacking := sum(None in it for it in values)) and metric.centre == "median":
-        sheet.note(f"{lacking:,} worlds have no median for some model, and are left out of its line.")
-    _draw_means(sheet, subject, traits, by_model, plain(metric.axis_label, 40))
+    table, by_median = np.array(values, float), metric.centre == "median"
+    if by_median:
+        # Leaving a censored world out would flatter the model that fails most often.
+        table[np.isnan(table)] = np.inf
+        sheet.note("A world without a median counts as the highest, so a line stops where most have none.")
+    by_model = dict(zip(subject.looks, table.T, strict=True))
+    _draw_means(sheet, subject, traits, by_model, plain(metric.axis_label, 40), by_median)
 
 
 def _draw_means(
@@ -79,6 +82,7 @@ def _draw_means(
     worlds: Sequence[Mapping[str, Any]],
     by_model: Mapping[str, Floats],
     label: str,
+    by_median: bool = False,
 ) -> list[tuple[Axes, _Trait]]:
     traits = _traits(subject, worlds)
     sheet.note_omitted(min(len(traits), MAX_PANELS), len(traits), "axes")
@@ -93,21 +97,20 @@ def _draw_means(
                 style: dict[str, Any] = line_style(subject.looks[model]) | (
                     {"linestyle": ""} if trait.names else {}
                 )
-                x, means, margins = _binned(trait, values)
+                x, means, margins = _binned(trait, values, by_median)
                 panel.errorbar(x, means, margins if are_independent else None, zorder=3, **style)
                 sheet.key(plain(model), Line2D([], [], **line_style(subject.looks[model])))
         if trait.names:
             name_ticks(panel.xaxis, range(len(trait.names)), trait.names)
         elif trait.log:
             use_log_ticks(panel.xaxis)
-    sheet.note(
-        f"Lines are means over equal shares of the {len(worlds):,} worlds"
-        + (
-            ", with 95% intervals."
-            if are_independent
-            else ". They have no intervals, since the worlds share their random numbers."
+    ending = ", with 95% intervals."
+    if by_median or not are_independent:
+        ending = (
+            "." if by_median else ". They have no intervals, since the worlds share their random numbers."
         )
-    )
+    centres = "medians" if by_median else "means"
+    sheet.note(f"Lines are {centres} over equal shares of the {len(worlds):,} worlds{ending}")
     return panels
 
 
@@ -132,9 +135,9 @@ def _traits(subject: Subject, worlds: Sequence[Mapping[str, Any]]) -> list[_Trai
     return traits or [_Trait("", np.zeros(len(worlds)), names=["All worlds"])]
 
 
-def _binned(trait: _Trait, values: Floats) -> Floats:
-    """Each bin's middle, its mean, and the half-width of that mean's interval."""
-    known = np.isfinite(values) & np.isfinite(trait.positions)
+def _binned(trait: _Trait, values: Floats, by_median: bool) -> Floats:
+    """Each bin's middle, its mean or median, and the half-width of a mean's interval."""
+    known = ~np.isnan(values) & np.isfinite(trait.positions)
     x, values = trait.positions[known], values[known]
     bins: Integers = np.unique(x, return_inverse=True)[1]
     if not trait.names and bins.max(initial=0) >= BINS:
@@ -142,9 +145,9 @@ def _binned(trait: _Trait, values: Floats) -> Floats:
         bins = np.quantile(x, cuts).searchsorted(x)
     rows = []
     for members in (bins == it for it in np.unique(bins)):
-        count = int(members.sum())
-        margin = (
-            student_quantile(count - 1) * values[members].std(ddof=1) / count**0.5 if count > 1 else np.nan
-        )
-        rows.append((np.median(x[members]), values[members].mean(), margin))
+        found, margin = values[members], np.nan
+        if len(found) > 1 and not by_median:
+            margin = student_quantile(len(found) - 1) * found.std(ddof=1) / len(found) ** 0.5
+        centre = np.median(found) if by_median else found.mean()
+        rows.append((np.median(x[members]), centre if np.isfinite(centre) else np.nan, margin))
     return np.reshape(rows, (-1, 3)).T

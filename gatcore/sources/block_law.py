@@ -22,6 +22,7 @@ MOST_BLOCKS = 200
 Strength = Annotated[float, Field(ge=0, le=1e6)]
 Noise = Annotated[float, Field(ge=1e-6, le=1e6)]
 Signal = Annotated[Strength | None, OnlyFor("ansatz", "train")]
+_SHAPE = {"proportions": "classes", "blocks": "densities", "degree_exponent": "degrees"}
 _MATRIX = TypeAdapter(list[list[Probability]])
 
 
@@ -158,9 +159,15 @@ class BlockLaw(Source):
         return statistics
 
     def notes(self) -> list[str]:
-        return (
-            list(twin_notes(self.like, cast(Twin, self.fits[self.like]))) if self.like and self.fits else []
-        )
+        if not (self.like and self.fits):
+            return []
+        twin = cast(Twin, self.fits[self.like])
+        try:
+            fitted = with_twin({"like": self.like, "n": self.n}, twin, has_signal=False)
+        except FieldError:
+            fitted = with_twin({}, twin, has_signal=False)
+        changed = [it for it in _SHAPE if getattr(self, it) != fitted[it]]
+        return list(twin_notes(self.like, twin, [_SHAPE[it] for it in changed]))
 
     def _joined_pairs(self) -> Floats:
         """For each two classes, the share of all pairs that lie in them and are joined."""

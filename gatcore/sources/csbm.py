@@ -95,7 +95,8 @@ class Csbm(RandomSource, BlockLaw):
             field = "blocks" if self.degree_exponent is None else "degree_exponent"
             return Obstacle("every pair's chance of an edge to be p or q", field)
         if need == "edge_features" and self.edge_kappa is None:
-            return Obstacle("edge features, so edge_kappa is required", "edge_kappa")
+            of_twin = ", since a twin does not copy its dataset's" if self.like else ""
+            return Obstacle(f"edge features, so edge_kappa is required{of_twin}", "edge_kappa")
         return super().obstacle(need, facts)
 
     def draw(self, seed: int, trial: int, load_dataset: LoadDataset) -> Sample:

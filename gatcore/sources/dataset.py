@@ -108,9 +108,8 @@ class DatasetSource(Source):
         known, nodes = (facts.trained_classes, "training") if as_given else (labelled, "labelled")
         positive = self._positive_class(facts.class_names)
         if need != "labels" and not (facts.features and labelled):
-            return Obstacle(
-                f"{'labels' if facts.features else 'features'}, and dataset {self.name!r} has none"
-            )
+            lacking = "labels" if facts.features else "features on the nodes"
+            return Obstacle(f"{lacking}, and dataset {self.name!r} has none")
         if len(known) < 2:
             return Obstacle(f"{nodes} nodes of two or more classes", "name")
         if positive is None and need == "features":

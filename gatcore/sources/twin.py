@@ -1,6 +1,6 @@
 """A dataset's twin: the block model that was fitted to it, as a resolved spec holds it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -10,6 +10,8 @@ from gatcore.specs.section import FieldError
 
 POOR_FIT = 0.05
 """The gap in `neighbours_gain` past which a twin's results say little about its dataset."""
+_CHANGED_GUESSES = 0.3
+"""Roughly how many of a classifier's guesses the neighbours change. It sets that gap's standard error."""
 
 
 class Traits(TypedDict):
@@ -74,7 +76,8 @@ def _rounded(matrix: Any) -> list[list[float]]:
     return [[float(f"{it:.5g}") for it in row] for row in matrix.tolist()]
 
 
-def twin_notes(name: str, twin: Twin) -> Iterator[str]:
+def twin_notes(name: str, twin: Twin, changed: Sequence[str]) -> Iterator[str]:
+    """`changed` names the fields in which the world that runs is not the twin."""
     real, drawn = twin["dataset"], twin["twin"]
     exponent = twin["degree_exponent"]
     degrees = "even degrees" if exponent is None else f"a degree exponent of {exponent:.3g}"
@@ -85,8 +88,15 @@ def twin_notes(name: str, twin: Twin) -> Iterator[str]:
         f"{100 * real['neighbours_gain']:.1f} and {100 * drawn['neighbours_gain']:.1f} points from the "
         "neighbours' features."
     )
-    if abs(gap := real["neighbours_gain"] - drawn["neighbours_gain"]) > POOR_FIT:
+    if changed:
+        yield f"This world is not that twin, since the spec gives it its own {' and '.join(changed)}."
+    gap, labelled = real["neighbours_gain"] - drawn["neighbours_gain"], sum(twin["class_sizes"])
+    by_chance = 2 * (2 * _CHANGED_GUESSES / labelled) ** 0.5
+    if abs(gap) > max(POOR_FIT, by_chance):
         yield (
             f"The twin fits poorly: neighbours are worth {'less' if gap > 0 else 'more'} in it than in "
             f"{name!r}, by {100 * abs(gap):.0f} points. Do not carry its results over to that dataset."
         )
+    elif by_chance > POOR_FIT:
+        points = round(100 * by_chance)
+        yield f"With {labelled} labelled nodes, a poor fit of under {points} points goes unnoticed."

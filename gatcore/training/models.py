@@ -46,8 +46,8 @@ class TrainedGcn(GraphModel, ReadsEdges):
             raise FieldError(
                 "edge_features",
                 "gives gcn a weight for each edge, which is one number that is never negative, but this "
-                f"data's edge features have {found}. Import one such column with `edge_feature_columns`, "
-                "or use gat or gatv2",
+                f"data's edge features have {found}. Use gat or gatv2, or a dataset whose "
+                "`edge_feature_columns` is one such column",
             )
 
 

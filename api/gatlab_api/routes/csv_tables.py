@@ -55,12 +55,20 @@ def result_lines(database: Database, job: JobRecord, text: TextWriter) -> Iterat
         start = (point, *_cells(row["point"], text), text(row["model"]))
         counts = (row["trials"], row.get("diverged"), row.get("censored"))
         # A model whose trials all diverged has no metric, but its counts belong in the table.
-        for metric in row["metrics"] or [""]:
-            yield *start, text(metric), *counts, *_metric_cells(row, metric, text)
+        for metric, statistic in _statistics(row).items() or [("", None)]:
+            yield *start, text(metric), *counts, *_metric_cells(row, metric, statistic or {}, text)
 
 
-def _metric_cells(row: ResultRow, metric: str, text: TextWriter) -> Line:
-    statistic: Mapping[str, Any] = row["metrics"].get(metric) or {}
+def _statistics(row: ResultRow) -> dict[str, Mapping[str, Any] | None]:
+    layers = enumerate(row.get("by_layer", ()))
+    return {
+        **row["metrics"],
+        **{f"layer_{index}.{name}": it for index, layer in layers for name, it in layer.items()},
+        **{f"world.{name}": {"mean": value} for name, value in row.get("world", {}).items()},
+    }
+
+
+def _metric_cells(row: ResultRow, metric: str, statistic: Mapping[str, Any], text: TextWriter) -> Line:
     theory: Mapping[str, Any] = row["theory"].get(metric) or {}
     comparison = row.get("difference")
     difference: Mapping[str, Any] = (comparison and comparison["metrics"].get(metric)) or {}

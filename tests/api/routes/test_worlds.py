@@ -67,3 +67,10 @@ def test_a_sample_of_deep_worlds_has_its_figures(service):
     assert [it["name"] for it in service.get(f"/jobs/{job['id']}/figures")["rows"]] == ["atlas", "worlds"]
     labels = svg_texts(service.http.get(f"/jobs/{job['id']}/figures/atlas.svg").content)
     assert {"Adjusted homophily", "Mean degree"} <= set(labels)
+    deep = job["results"]["rows"][1]
+    table = csv.DictReader(
+        service.http.get(f"/jobs/{job['id']}/results.csv").text.lstrip("\ufeff").splitlines()
+    )
+    means = {it["metric"]: it["mean"] for it in table if (it["point"], it["model"]) == ("0", "gcn")}
+    assert float(means["layer_2.accuracy"]) == deep["by_layer"][2]["accuracy"]["mean"]
+    assert float(means["world.mean_degree"]) == deep["world"]["mean_degree"]

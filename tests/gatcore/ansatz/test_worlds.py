@@ -264,3 +264,13 @@ def test_edge_gat_reads_a_datasets_edge_feature():
     assert edge_gat > gcn + 0.1
     with pytest.raises(gatcore.SpecError, match="needs one number on each edge"):
         on_dataset(plain, ["edge_gat"])
+
+
+@pytest.mark.parametrize(("q", "is_noted"), [(0.006, True), (0.3, False), (0.001, False)])
+def test_a_note_warns_where_the_negative_sign_drowns_the_neighbours(q, is_noted):
+    data = {"n": 500, "classes": 5, "p": 0.005, "q": q, "kappa": 3}
+    models = ["gcn", {"type": "gcn", "name": "plus", "sign": 1}, "linear"]
+    natural, *others = gatcore.run({"data": data, "models": models, "trials": 2}).results
+    assert any("Try `sign: 1`" in it for it in natural["notes"]) == is_noted
+    assert (natural["metrics"]["node_accuracy"]["mean"] < 0.2) == is_noted
+    assert not any("sign" in note for row in others for note in row["notes"])

@@ -8,6 +8,7 @@ from scipy import stats
 
 import gatcore
 from gatcore.experiments.plan import Plan, make_plan
+from gatcore.figures import atlas, render
 from gatcore.results.gain import Contest
 from gatcore.results.metrics import METRICS
 
@@ -68,3 +69,19 @@ def test_the_gain_is_over_the_better_rival_and_its_interval_is_paired():
         margins = stats.t.ppf(0.975, 4) * leads.std(axis=0, ddof=1) / 5**0.5
         assert gain.mean == pytest.approx(leads.mean(axis=0).min())
         assert gain.interval == pytest.approx([(leads.mean(axis=0) + it).min() for it in (-margins, margins)])
+
+
+def test_a_censored_world_raises_a_line_of_thresholds_and_is_never_left_out():
+    trait = atlas._Trait("classes", np.repeat([2.0, 3.0], 3))
+    _, medians, _ = atlas._binned(trait, np.array([1, 2, np.inf, 0.1, np.inf, np.inf]), by_median=True)
+    np.testing.assert_array_equal(medians, [2, np.nan])
+    spec = {
+        "kind": "threshold",
+        "data": {"n": 60, "p": 0.3},
+        "threshold": {"criterion": 0.9, "kappa_max": 1.5},
+    }
+    outcome = gatcore.run(
+        spec | {"models": ["gcn"], "sweep": {"data.q": [0.01, 0.3]}, "sample": 6, "trials": 2}
+    )
+    drawn = render("worlds", "svg", outcome.spec, outcome.results, outcome.attention).decode()
+    assert "counts as the highest" in drawn

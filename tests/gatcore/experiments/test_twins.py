@@ -69,3 +69,17 @@ def test_without_features_the_twin_has_no_signal():
         fit_twin(replace(dataset_of(KNOWN | {"n": 500}), features=np.zeros((500, 0), np.float32)))["kappa"]
         == 0
     )
+
+
+def test_a_note_says_where_the_world_is_no_longer_the_twin(twin):
+    written_out = {"blocks": law(twin).blocks, "n": 40_000}
+    assert [len(law(twin, **it).notes()) for it in ({}, {"n": 500, "kappa": 3})] == [1, 1]
+    assert law(twin, **written_out).notes()[1].endswith("its own densities.")
+    assert law(twin, degree_exponent=3).notes()[1].endswith("its own densities and degrees.")
+
+
+def test_a_small_block_model_is_not_called_a_poor_fit_by_chance():
+    small = {"n": 200, "p": 0.08, "q": 0.03, "kappa": 0.6, "d": 8}
+    notes = [law(fit_twin(dataset_of(small | {"replicate": it}))).notes()[-1] for it in range(20)]
+    assert sum("fits poorly" in it for it in notes) <= 2
+    assert "With 200 labelled nodes, a poor fit of under 11 points goes unnoticed." in notes
