@@ -13,7 +13,7 @@ serve: $(VENV)/.installed
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,8 +25,8 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/mkdocs build --strict
 
-wheel-check: $(VENV)/.installed-dev
-	bash .ci/check-wheel $(BIN)/python
+wheel-check:
+	bash .ci/check-wheel $(PYTHON)
 
 # Compiles and checks them once, where each of the tests' processes would otherwise do so for itself.
 kernels: $(VENV)/.installed-dev

@@ -13,7 +13,8 @@ settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
-# Test processes share the cores, and OpenBLAS's idle threads spin.
+# Test processes share the cores, and the idle threads of OpenBLAS and OpenMP spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # With a mirror set, no test downloads anything.
 os.environ["GATLAB_DATASET_MIRROR"] = str(SHARED / "data")

@@ -23,6 +23,8 @@ def run_check(check: str, address: str, device: str) -> str | None:
     """What the function at `check` returns for the code at `address`."""
     command = [sys.executable, "-P", "-c", f"from {__name__} import _main; _main()", check, address, device]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    # On a busy machine, threads that spin while they wait for each other make a check ten times as slow.
+    environment.setdefault("OMP_WAIT_POLICY", "passive")
     # Standard input is never written: its closing tells the process that we have gone.
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None

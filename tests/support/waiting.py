@@ -8,9 +8,10 @@ PATIENCE = 150
 
 def wait_for(condition, what="a condition", timeout=PATIENCE):
     """Returns the first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.02
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.03)
+        # Polling takes the processor from the very thing that is waited for.
+        time.sleep(pause := min(1.1 * pause, 0.12))
     return value

@@ -26,7 +26,7 @@ def test_an_installed_package_adds_a_model_and_a_broken_one_stops_nothing(tmp_pa
     (tmp_path / "spec.json").write_text(json.dumps(SPEC))
 
     finished = subprocess.run(
-        [sys.executable, "-m", "gatlab", "run", "spec.json", "--json"],
+        [sys.executable, "-m", "gatlab", "run", "spec.json", "--json", "--no-figures"],
         env=environment(home=tmp_path / "home") | {"PYTHONPATH": str(site)},
         cwd=tmp_path,
         capture_output=True,
