@@ -12,12 +12,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+SLOW = ("api/", "faults/", "gatcore/kernels/cuda/", "gatlab/", "releases/", "test_", "worker/")
 
 # Test processes share the cores, and the idle threads of OpenBLAS and OpenMP spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # With a mirror set, no test downloads anything.
 os.environ["GATLAB_DATASET_MIRROR"] = str(SHARED / "data")
+
+
+def pytest_collection_modifyitems(items):
+    """The quick files go last, so that no process is left alone with a slow one."""
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(SLOW))
 
 
 def _shared_folder(name):
