@@ -104,13 +104,15 @@ def _draw_means(
             name_ticks(panel.xaxis, range(len(trait.names)), trait.names)
         elif trait.log:
             use_log_ticks(panel.xaxis)
-    ending = ", with 95% intervals."
-    if by_median or not are_independent:
-        ending = (
-            "." if by_median else ". They have no intervals, since the worlds share their random numbers."
+    shares = f"over equal shares of the {len(worlds):,} worlds"
+    if by_median:
+        sheet.note(f"Lines are medians {shares}.")
+    elif are_independent:
+        sheet.note(f"Lines are means {shares}, with 95% intervals.")
+    else:
+        sheet.note(
+            f"Lines are means {shares}. They have no intervals, since the worlds share their random numbers."
         )
-    centres = "medians" if by_median else "means"
-    sheet.note(f"Lines are {centres} over equal shares of the {len(worlds):,} worlds{ending}")
     return panels
 
 
