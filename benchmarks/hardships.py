@@ -21,7 +21,7 @@ from tests.releases.plugins.frozen import install_plugins
 from tests.releases.release import RELEASES
 from tests.support.cluster import Cluster
 from tests.support.disk import Disk
-from tests.support.faults import DATA, SWEEP, TINY, Lab, running_shard
+from tests.support.faults import AFRESH, DATA, SWEEP, TINY, Lab, running_shard
 from tests.support.network import Link
 from tests.support.servers import Postgres, Redis
 from tests.support.store import numbers_of, shards_of, stored_numbers
@@ -112,7 +112,7 @@ def large_tables(lab: SharedLab) -> str:
 
 
 def wide_attention(lab: SharedLab) -> str:
-    spec = {"kind": "train", "data": DATA | {"n": 3000}, "training": {"epochs": 1}, "trials": 1}
+    spec = AFRESH | {"kind": "train", "data": DATA | {"n": 3000}, "training": {"epochs": 1}, "trials": 1}
     spec["models"] = [{"type": "gatv2", "heads": 8, "width": 64}]
     estimate = lab.api.http.post("/experiments/validate", json=spec).json()["estimated_memory_bytes"]
     job_id, peak = lab.api.submit(spec), 0
@@ -150,7 +150,12 @@ def worker_killer(lab: SharedLab) -> str:
 
 
 def full_disk(lab: SharedLab) -> str:
-    spec = {"data": DATA | {"n": 400}, "keep": ["edges"], "sweep": {"data.q": [0.1, 0.2]}, "trials": 200}
+    spec = AFRESH | {
+        "data": DATA | {"n": 400},
+        "keep": ["edges"],
+        "sweep": {"data.q": [0.1, 0.2]},
+        "trials": 200,
+    }
     unwanted, job_id = lab.api.submit(TINY | {"device": "cuda"}), lab.api.submit(spec)
     lab.disk.fill()
     wait_for(lambda: "disk is full" in lab.api.http.get("/readyz").text, "the pause")
@@ -175,13 +180,13 @@ def frozen_database(lab: SharedLab) -> str:
 
 def long_trials(lab: SharedLab) -> str:
     lab.workers[1].stop()
-    short = {"data": DATA | {"n": 4000}, "sweep": {"data.q": [0.1, 0.2, 0.3, 0.4]}, "trials": 60}
+    short = AFRESH | {"data": DATA | {"n": 4000}, "sweep": {"data.q": [0.1, 0.2, 0.3, 0.4]}, "trials": 60}
 
     def run_short() -> None:
         assert lab.api.wait(lab.api.submit(short, headers=lab.second))["status"] == "succeeded"
 
     alone = timed(run_short)
-    long = {"data": DATA | {"n": 110_000}, "trials": 1}
+    long = AFRESH | {"data": DATA | {"n": 110_000}, "trials": 1}
     trial = timed(partial(finish, lab.api, long))
     job_id = lab.api.submit(long | {"trials": 1000})
     running_shard(lab.database, job_id)

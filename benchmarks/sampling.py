@@ -115,7 +115,14 @@ def _wait(service: Service, job: str) -> None:
 
 def _train(service: Service, model: dict[str, Any]) -> list[str]:
     data = {"source": "dataset", "name": "products", "scaling": "columns"}
-    spec = {"kind": "train", "recipe": "residual", "data": data, "models": [model], "trials": 1}
+    spec = {
+        "kind": "train",
+        "recipe": "residual",
+        "data": data,
+        "models": [model],
+        "trials": 1,
+        "reuse": False,
+    }
     spec["training"] = {"neighbours": [10, 5, 5], "epochs": 1}
     estimate = service.http.post("/experiments/validate", json=spec).raise_for_status().json()
     job = service.submit(spec)

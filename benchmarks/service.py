@@ -29,13 +29,14 @@ from gatlab_store.data.tokens import create_token
 from gatlab_store.database import Database
 from gatlab_store.tables import job_tags, jobs, metadata
 from tests.support.cluster import ApiProcess, Cluster, environment
+from tests.support.faults import AFRESH
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 from tests.support.waiting import wait_for
 
 PRESETS = ("easy-regime", "hard-regime", "distance-wide-gap", "distance-narrow-gap")
-SMALL = {"data": {"n": 40, "p": 0.5, "q": 0.1, "kappa": 1}, "models": ["linear", "gcn"], "trials": 2}
-ENDLESS = {"data": {"n": 4000, "p": 0.5, "q": 0.3, "kappa": 1}, "trials": 1_000_000}
+SMALL = AFRESH | {"data": {"n": 40, "p": 0.5, "q": 0.1, "kappa": 1}, "models": ["linear", "gcn"], "trials": 2}
+ENDLESS = AFRESH | {"data": {"n": 4000, "p": 0.5, "q": 0.3, "kappa": 1}, "trials": 1_000_000}
 CLIENTS = 50
 ROUNDS = 3
 ROUND_SECONDS = 6
@@ -58,9 +59,9 @@ def deployment(workers: int, **settings: Any) -> Iterator[tuple[Cluster, ApiProc
 
 
 def finish(api: ApiProcess, spec: dict[str, Any]) -> str:
-    """Runs a job as a script would, up to holding its results."""
+    """Runs a job as a script would, up to holding its results. It reuses nothing unless the spec says so."""
     waiting = {"Prefer": "wait=60"}
-    job = api.http.post("/experiments", json=spec, headers=waiting).raise_for_status().json()
+    job = api.http.post("/experiments", json=AFRESH | spec, headers=waiting).raise_for_status().json()
     while not job["finished_at"]:
         job = api.http.get(f"/jobs/{job['id']}", headers=waiting).raise_for_status().json()
     assert job["status"] == "succeeded", job["error"]
@@ -142,7 +143,9 @@ def _speeds_once_both_are_known(api: ApiProcess) -> dict[str, float] | None:
 
 def _estimated_and_taken(api: ApiProcess, spec: dict[str, Any]) -> list[str]:
     estimate = (
-        api.http.post("/experiments/validate", json=spec).raise_for_status().json()["estimated_seconds"]
+        api.http.post("/experiments/validate", json=AFRESH | spec)
+        .raise_for_status()
+        .json()["estimated_seconds"]
     )
     return [format_seconds(estimate), format_seconds(timed(partial(finish, api, spec)))]
 

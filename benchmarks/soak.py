@@ -31,13 +31,13 @@ from gatlab_store.settings import Settings
 from gatlab_store.tables import jobs, shards
 from tests.support.cluster import ApiProcess, environment
 from tests.support.disk import Disk
-from tests.support.faults import assert_all_end, revive
+from tests.support.faults import AFRESH, assert_all_end, revive
 from tests.support.process import Process
 from tests.support.servers import PASSWORD, Postgres
 from tests.support.store import numbers_of, stored_numbers
 from tests.support.waiting import wait_for
 
-SPECS: list[dict[str, Any]] = [
+_EXPERIMENTS: list[dict[str, Any]] = [
     {"data": {"n": 3000, "p": 0.5, "kappa": 1}, "sweep": {"data.q": [0.1, 0.3]}, "trials": 25},
     {"data": {"n": 20_000, "p": 0.001, "q": 0.0002}, "sweep": {"data.kappa": [0.5, 2]}, "trials": 12},
     {"data": {"n": 100, "p": 0.5, "q": 0.2, "kappa": 0.5}, "baseline": "gcn", "trials": 300},
@@ -49,6 +49,7 @@ SPECS: list[dict[str, Any]] = [
         "trials": 1,
     },
 ]
+SPECS = [AFRESH | spec for spec in _EXPERIMENTS]
 
 
 def kill(process: Process) -> None:

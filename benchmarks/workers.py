@@ -20,6 +20,7 @@ import gatcore
 from benchmarks.harness import format_seconds, print_table, timed
 from gatcore.experiments.plan import Plan
 from gatcore.results.records import Run, TrialRuns
+from gatcore.selfcheck import Usage
 from gatlab_store import queries
 from gatlab_store.data.results import pack_trials
 from gatlab_store.database import Database
@@ -27,7 +28,7 @@ from gatlab_store.queue import claims, jobs, leases
 from gatlab_store.settings import Settings
 from gatlab_worker.reconciler import Reconciler
 from tests.support.cluster import Cluster
-from tests.support.faults import DATA, ENDLESS, TINY, assert_all_end, compute_process
+from tests.support.faults import AFRESH, DATA, ENDLESS, TINY, assert_all_end, compute_process
 from tests.support.servers import Postgres, Redis
 from tests.support.store import CPU, submit
 from tests.support.waiting import wait_for
@@ -64,9 +65,8 @@ def claim_and_commit(settings: Settings, outcome: gatcore.Outcome, start_at: flo
     plan = Plan.load(outcome.spec)
     models = range(len(plan.entries))
     runs = [Run(record, {}) for record in outcome.trials[0]["models"].values()]
-    batch = pack_trials(
-        plan, models, [TrialRuns({**outcome.trials[0], "models": {}}, runs)], [""] * len(models)
-    )
+    trial = TrialRuns({**outcome.trials[0], "models": {}}, runs)
+    batch = pack_trials(plan, models, [trial], [None] * len(models), Usage(), [()])
     time.sleep(max(start_at - time.time(), 0))
     count = 0
     while time.time() < start_at + SECONDS:
@@ -121,7 +121,7 @@ def shard_rates(cluster: Cluster) -> Iterator[list[object]]:
 
 def first_result_seconds(cluster: Cluster, spec: dict[str, Any]) -> float:
     """From the command that starts a worker until the job that waited for it has succeeded."""
-    job_id = submit(cluster.database, spec)
+    job_id = submit(cluster.database, spec | AFRESH)
     started = time.perf_counter()
     worker = cluster.start_worker(wait=False)
     job = wait_for(lambda: (job := queries.get_job(cluster.database, job_id)).is_final and job)

@@ -4,6 +4,8 @@ import platform
 from functools import cache
 from pathlib import Path
 
+_KIND_OF_PROCESSOR = ("vendor_id", "cpu family", "model", "CPU implementer", "CPU part")
+
 
 @cache
 def device_name(device: str) -> str:
@@ -12,10 +14,23 @@ def device_name(device: str) -> str:
 
         return torch.cuda.get_device_name(device)
     # `platform.processor` is empty on Linux.
+    return _processor_facts().get("model name") or platform.processor() or platform.machine()
+
+
+@cache
+def processor_type(device: str) -> str:
+    """Tells apart the generations that a virtual machine gives one name. It loads no compiler."""
+    import numpy as np
+
+    facts = [_processor_facts().get(name) for name in _KIND_OF_PROCESSOR]
+    vectors = np.show_config(mode="dicts")["SIMD Extensions"]
+    return str([device_name(device), device_name("cpu"), facts, vectors])
+
+
+def _processor_facts() -> dict[str, str]:
     description = Path("/proc/cpuinfo")
-    lines = description.read_text().splitlines() if description.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())
+    first = description.read_text().partition("\n\n")[0] if description.exists() else ""
+    return {name.strip(): it.strip() for name, _, it in (line.partition(":") for line in first.splitlines())}
 
 
 @cache

@@ -6,14 +6,17 @@ import importlib
 import importlib.util
 import linecache
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Self
+
+_distributions = cache(packages_distributions)
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,17 @@ class Snapshot:
     @classmethod
     def of_file(cls, path: Path) -> Self:
         """Its local modules are those beside it. Raises `OSError` if it cannot be read."""
-        return cls(path.parent, _with_imports(path.parent, [path], ""), None)
+        return cls(path.parent, _with_imports(path.parent, [path], lambda _: True), None)
 
     @classmethod
     def of_module(cls, name: str) -> Self:
-        """Its local modules are the rest of its package."""
+        """Its local modules are the rest of its package, and those beside it that are no other library."""
         package = name.partition(".")[0]
         found = importlib.util.find_spec(package)
         folders = list(found.submodule_search_locations or [found.origin or ""]) if found else [""]
         root = Path(folders[0]).parent
-        return cls(root, _with_imports(root, list(_files_of(root, name))[::-1], package), name)
+        files = _with_imports(root, list(_files_of(root, name))[::-1], partial(_belong_together, package))
+        return cls(root, files, name)
 
     @cached_property
     def digest(self) -> str:
@@ -66,16 +70,21 @@ class Snapshot:
         return sys.modules[name]
 
 
-def _with_imports(root: Path, waiting: list[Path], package: str) -> dict[str, bytes]:
-    """With a `package`, only the imports from within it are followed."""
+def _with_imports(root: Path, waiting: list[Path], is_local: Callable[[str], bool]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for path in waiting:
         if str(path) not in files:
             files[str(path)] = text = path.read_bytes()
             for name in _imported_names(text, path.relative_to(root).parent.parts):
-                if package in ("", name.partition(".")[0]):
-                    waiting += _files_of(root, name)
+                if (found := list(_files_of(root, name))) and is_local(name.partition(".")[0]):
+                    waiting += found
     return files
+
+
+def _belong_together(package: str, other: str) -> bool:
+    if other in (package, __package__):
+        return other == package
+    return set(_distributions().get(other, ())) <= set(_distributions().get(package, ()))
 
 
 @lru_cache(maxsize=1024)

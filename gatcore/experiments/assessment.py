@@ -52,13 +52,17 @@ def assess(
     if size.nodes > limits.max_nodes:
         at = pointer("data", *{"n", "name"} & type(data).model_fields.keys())
         raise spec_error(at, f"{size.nodes:,} nodes pass {limits.describe('max_nodes')}")
+    classified = size.nodes * sum(model.classifies_nodes for model in point.models)
+    return Finding(size, cost_of(point, candidates, size), classified)
+
+
+def cost_of(point: Point, candidates: Sequence[Candidate], size: Size) -> Cost:
+    """One trial of these candidates, which may be only some of the point's."""
+    names = {candidate.model.name for candidate in candidates}
+    point = replace(point, models=[model for model in point.models if model.name in names])
     repeats = not any(model.varies_with_seed for model in point.models)
     cost = KINDS[point.kind].cost(point, candidates, size)
-    return Finding(
-        size,
-        replace(cost, distinct_trials=size.distinct_samples if repeats else None),
-        size.nodes * sum(model.classifies_nodes for model in point.models),
-    )
+    return replace(cost, distinct_trials=size.distinct_samples if repeats else None)
 
 
 def facts_of(data: Source, describe: Callable[[str], DatasetFacts]) -> DatasetFacts | None:

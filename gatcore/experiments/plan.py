@@ -44,7 +44,7 @@ class Plan:
         self.spec = spec
         self.kind, self.name, self.tags = top.kind, top.name, top.tags
         self.trials, self.seed, self.device = top.trials, top.seed, top.device
-        self.keep, self.baseline, self.metric = top.keep, top.baseline, top.metric
+        self.keep, self.baseline, self.metric, self.reuse = top.keep, top.baseline, top.metric, top.reuse
         self.trains, self.tuned_paths, self.sample = self._kind.trains, list(top.tune), top.sample
         if top.sample and not top.sweep:
             raise spec_error("/sample", "draws its points from `sweep`, which is empty")
@@ -131,7 +131,7 @@ class Plan:
             settings = own.resolve(coordinates, variables, defaults)
         return Point(index, coordinates, self.kind, data, models, settings, self.seed, self.keep)
 
-    def candidates(self, point: Point, chosen: range | None = None) -> list[Candidate]:
+    def candidates(self, point: Point, chosen: Sequence[int] | None = None) -> list[Candidate]:
         """Those at these places of `entries`, as they run; by default all."""
         first = dict(zip(self.contenders, point.models, strict=True))
         found = []

@@ -44,3 +44,4 @@ class Spec(Section):
     seed: Annotated[Whole, Field(ge=0)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     keep: Annotated[list[KeptKind], Field(max_length=3, description="Extra outputs to store")] = []
+    reuse: Annotated[bool, Field(description="Take over the trials that earlier jobs have computed")] = True

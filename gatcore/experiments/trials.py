@@ -36,16 +36,16 @@ def run_trials(
 
 
 def run_candidates(
-    plan: Plan, points: range, trials: range, chosen: range, runtime: Runtime, progress: Progress
+    plan: Plan, points: range, trials: range, chosen: Sequence[int], runtime: Runtime, progress: Progress
 ) -> Iterator[TrialRuns]:
     """Like `run_trials`, but only for these places of `plan.entries`, and without choosing among them."""
     return runtime.usage.record(_runs(plan, points, trials, chosen, runtime, progress))
 
 
 def _runs(
-    plan: Plan, points: range, trials: range, chosen: range, runtime: Runtime, progress: Progress
+    plan: Plan, points: range, trials: range, chosen: Sequence[int], runtime: Runtime, progress: Progress
 ) -> Iterator[TrialRuns]:
-    count, entries = len(points) * len(trials), plan.entries[chosen.start : chosen.stop]
+    count, entries = len(points) * len(trials), [plan.entries[at] for at in chosen]
     resolved = [plan.point(index) for index in points]
     candidates = {point.index: plan.candidates(point, chosen) for point in resolved}
     resolved = [replace(point, models=[it.model for it in candidates[point.index]]) for point in resolved]
@@ -89,7 +89,7 @@ def _runs(
 
 
 def _check_comparable(record: ModelRecord, entry: Entry, trial: Trial) -> None:
-    if entry.values and not record.get("diverged") and record["metrics"].get(entry.criterion) is None:
+    if not entry.can_judge(record):
         cause = "its validation nodes do not define it; choose another `metric`"
         raise spec_error(
             "/tune",

@@ -18,6 +18,9 @@ class Entry(NamedTuple):
     """The validation metric that it is judged by."""
     lower_is_better: bool
 
+    def can_judge(self, record: ModelRecord) -> bool:
+        return not self.values or record.get("diverged") or record["metrics"].get(self.criterion) is not None
+
 
 def settle(
     shared: TrialRecord, entries: Sequence[Entry], records: Sequence[ModelRecord]

@@ -11,6 +11,9 @@ from gatcore.selfcheck.usage import current_usage
 
 log = logging.getLogger("gatcore.selfcheck")
 
+failed_checks: set[str] = set()
+"""The address of each fast path that this process has had to pass over."""
+
 
 class FastPath(NamedTuple):
     """Code is given by its address, since importing it may fail, and a check may import torch."""
@@ -46,6 +49,7 @@ def _load(path: FastPath, device: str) -> tuple[Any | None, str | None]:
         f"Self-check on {device_name(device)}: {path.name} {fault}. Using {path.fallback}, which is slower."
     )
     log.warning("%s", warning)
+    failed_checks.add(path.address)
     return None, warning
 
 

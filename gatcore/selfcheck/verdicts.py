@@ -24,13 +24,18 @@ class Verdict(NamedTuple):
     mismatch: str | None
 
 
-def key(address: str, device: str) -> str:
-    variables = sorted(
+def variables_that_matter(*prefixes: str) -> list[tuple[str, str]]:
+    """The environment variables that steer the compilers, and those that begin with one of `prefixes`."""
+    return sorted(
         (name, value)
         for name, value in os.environ.items()
-        if name.startswith(_COMPILER_VARIABLES) and not name.endswith(_HARMLESS_VARIABLES)
+        if name.startswith(prefixes)
+        or (name.startswith(_COMPILER_VARIABLES) and not name.endswith(_HARMLESS_VARIABLES))
     )
-    build = source_digest(*_SOURCES), sys.version, list(map(_version, _LIBRARIES)), variables
+
+
+def key(address: str, device: str) -> str:
+    build = source_digest(*_SOURCES), sys.version, list(map(_version, _LIBRARIES)), variables_that_matter()
     facts = address, build, device_name(device), compile_target(device)
     return hashlib.blake2b(json.dumps(facts).encode(), digest_size=16).hexdigest()
 

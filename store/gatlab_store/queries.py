@@ -34,6 +34,7 @@ from gatlab_store.disk import IS_FULL
 from gatlab_store.errors import JobNotFound
 from gatlab_store.queue.needs import HAS_ANY, NEED, Need, Offer, met_by
 from gatlab_store.queue.workers import IS_LIVE, live_slots
+from gatlab_store.search import searchable
 from gatlab_store.tables import (
     FINAL,
     UNFINISHED,
@@ -78,11 +79,15 @@ class JobRecord:
     name: str | None
     kind: str
     spec: dict[str, Any]
+    submitted_spec: dict[str, Any] | None
     status: Status
     device_class: str | None
     points: int
     done: int
     total: int
+    candidates: int
+    reused: int
+    reused_runs: int
     error: str | None
     provenance: dict[str, Any]
     retry_of: str | None
@@ -94,8 +99,6 @@ class JobRecord:
     own_metrics: list[dict[str, Any]]
     paused: bool
     """Whether the disk is full."""
-    inherited: int | None
-    """The trials that an unfinished retry started with."""
     under_way: float | None
     """The work, in trials, that has been done on those that are not yet finished."""
     has_worker: bool | None
@@ -172,14 +175,12 @@ def _select_jobs() -> Select[Any]:
         IS_LIVE,
         or_(jobs.c.device_class.is_(None), jobs.c.device_class == workers.c.device_class),
     )
-    unfinished, retried = jobs.c.finished_at.is_(None), jobs.alias()
-    inherited = select(retried.c.done).where(retried.c.id == jobs.c.retry_of).scalar_subquery()
+    unfinished = jobs.c.finished_at.is_(None)
     return select(
         *(column for column in jobs.c if column.name in JobRecord.__annotations__),
         case(
             (unfinished, running.scalar_subquery() + cast(jobs.c.partial, Double) / jobs.c.candidates)
         ).label("under_way"),
-        case((unfinished, inherited)).label("inherited"),
         case((unfinished, has_worker)).label("has_worker"),
         IS_FULL.label("paused"),
         HAS_ANY,
@@ -252,20 +253,17 @@ def list_jobs(
     start: int | None = None,
     limit: int = PAGE_ROWS,
 ) -> Page[JobRecord, int]:
-    """Newest first. `search` finds part of a name or tag, in any case, or the start of an id."""
+    """Newest first. Each word of `search` must be part of a name or tag, in any case, or begin the id."""
     query = _NEWEST_JOBS
-    tagged = select(job_tags.c.job_number)
     if status:
         query = query.where(jobs.c.status == status)
     if owner:
         query = query.where(jobs.c.owner == owner)
     if tag:
-        query = query.where(jobs.c.number.in_(tagged.where(job_tags.c.tag == tag)))
-    if search:
+        query = query.where(jobs.c.number.in_(select(job_tags.c.job_number).filter_by(tag=tag)))
+    for word in set(searchable(search or "").split()):
         query = query.where(
-            jobs.c.name.icontains(search, autoescape=True)
-            | jobs.c.id.istartswith(search, autoescape=True)
-            | jobs.c.number.in_(tagged.where(job_tags.c.tag.icontains(search, autoescape=True)))
+            jobs.c.search_text.contains(word, autoescape=True) | jobs.c.id.startswith(word, autoescape=True)
         )
     if start is not None:
         query = query.where(jobs.c.number <= start)

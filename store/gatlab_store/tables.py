@@ -73,13 +73,17 @@ jobs = Table(
     Column("name", Text),
     _required("kind", Text),
     _required("spec", JSON),
+    Column("submitted_spec", JSON(none_as_null=True)),  # As it was sent. Null from release 0.1.0.
+    _required("search_text", Text, server_default=""),  # Its name and tags, as `search.py` folds them.
     _required("status", Text, default="queued"),
     Column("device_class", Text),  # cpu or cuda. Null until the first claim, if the spec says auto.
     _required("points", Integer),
     _required("done", BigInteger, default=0),  # Trials, over all points.
     _required("total", BigInteger),
-    _required("candidates", Integer, server_default="1"),  # In each trial. Only `partial` is measured by it.
+    _required("candidates", Integer, server_default="1"),  # In each trial.
     _required("partial", BigInteger, server_default="0"),  # Finished candidates of unfinished trials.
+    _required("reused", BigInteger, server_default="0"),  # Trials for which nothing was computed.
+    _required("reused_runs", BigInteger, server_default="0"),  # Each is one candidate in one trial.
     _required("kept_bytes", BigInteger, server_default="0"),
     _required("estimated_seconds", Double),  # All trials, on one slot.
     # Whether it was cancelled or has failed, and its summary shards are still to make the final rows.
@@ -144,9 +148,12 @@ shards = Table(
     _required("trial_start", Integer),
     _required("trial_stop", Integer),
     _required("trials_per_claim", Integer),  # A claim takes this many, and queues the rest as a new row.
-    # Null if a claim takes all the candidates. Otherwise it takes the first of these, in the same way.
+    # Null if a claim takes all the candidates. Otherwise it takes the first of these, or all if `stored`.
     Column("candidate_start", Integer),
     Column("candidate_stop", Integer),
+    # How many of its candidates the cut counts on finding stored. Null if none may be reused.
+    Column("stored", Integer),
+    _required("trial_seconds", Double, server_default="0"),  # With nothing stored. It serves a new cut.
     _required("status", Text, default="queued"),
     _required("attempt", Integer, default=0),
     _required("crashes", Integer, default=0),
@@ -180,8 +187,12 @@ trial_batches = Table(
     Column("point", Integer, primary_key=True),
     Column("first_trial", Integer, primary_key=True),
     Column("candidate", Integer, primary_key=True, server_default="0"),
-    Column("key", Text, index=True),  # With a trial's number, it determines the record. Null from 0.1.0.
+    Column("key", Text),  # With a trial's number, it determines the record. Null if it cannot be reused.
+    _required("trial_stop", Integer, server_default="0"),
+    _required("keep", Text, server_default=""),  # The outputs that its job asked for, with commas between.
+    _required("reused", Integer, server_default="0"),  # How many of its runs were not computed.
     _required("data", LargeBinary),
+    Index(None, "key", "trial_stop"),
 )
 
 tallies = Table(
@@ -218,6 +229,7 @@ kept_chunks = Table(
     Column("trial", Integer, primary_key=True, server_default="0"),
     Column("candidate", Integer, primary_key=True, server_default="-1"),  # Until it has won; then -1.
     Column("position", Integer, primary_key=True),
+    Column("key", Text),  # That of the run which made it.
     _required("data", LargeBinary),
 )
 
@@ -268,6 +280,7 @@ workers = Table(
     _required("warnings", JSON, server_default="[]"),  # One for each kernel that failed its self-check.
     _required("offers", JSON, server_default="[]"),  # Its layers and plug-ins.
     _required("speeds", JSON, server_default="{}"),  # As `gatcore.experiments.speed` measures them.
+    Column("environment", JSON(none_as_null=True)),  # Its part of every content key.
 )
 
 # It has one row.

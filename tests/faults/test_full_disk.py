@@ -16,7 +16,7 @@ from tests.support.service import parked_spec, problem
 from tests.support.store import numbers_of, shards_of, stored_numbers
 from tests.support.waiting import wait_for
 
-BULKY = {"data": DATA | {"n": 400}, "keep": ["edges"], "trials": 3}
+BULKY = {"data": DATA | {"n": 400}, "keep": ["edges"], "trials": 3, "reuse": False}
 """Its first shard stores megabytes."""
 SETTINGS = {"lease_seconds": 2, "disk_reserve_bytes": 32 << 20}
 

@@ -8,7 +8,7 @@ import pytest
 import gatcore
 from gatlab_store.queue import jobs
 from tests.support.cluster import GATLAB, environment
-from tests.support.faults import DATA, SWEEP, TINY, compute_process
+from tests.support.faults import AFRESH, DATA, SWEEP, TINY, compute_process
 from tests.support.service import Service
 from tests.support.store import numbers_of, shards_of, stored_numbers, submit
 from tests.support.waiting import wait_for
@@ -99,7 +99,7 @@ def test_a_worker_names_the_upgrade_command_when_the_schema_is_behind(postgres, 
     assert "gatlab migrate" in refusal.stderr
 
 
-@pytest.mark.parametrize("spec", [SWEEP, TRAINING], ids=["ansatz", "train"])
+@pytest.mark.parametrize("spec", [SWEEP, TRAINING | AFRESH], ids=["ansatz", "train"])
 def test_numbers_are_identical_in_process_embedded_and_on_two_workers_or_one(lab, service, spec):
     expected = numbers_of(gatcore.run(spec, threads=1))
     embedded = service.run(spec)["id"]

@@ -107,7 +107,7 @@ def test_a_submission_repeated_across_the_upgrade_gets_its_job(upgraded, name):
         connection.execute(keyed.where(tables.jobs.c.id == job.id))
 
     def repeat(spec):
-        plan, costs, request = plan_request(json.dumps(spec).encode(), job.owner, False, upgraded)
+        plan, costs, request, _ = plan_request(json.dumps(spec).encode(), job.owner, False, upgraded)
         return jobs.submit(upgraded, plan, costs, job.owner, Idempotency("again", jobs.hash_body(request)))
 
     assert repeat(job.spec) == job.id

@@ -13,10 +13,17 @@ from tests.support.waiting import wait_for
 LEASE_SECONDS = 3
 
 DATA = {"p": 0.5, "q": 0.1, "kappa": 1}
-TINY = {"data": DATA | {"n": 50}, "trials": 2}
-SWEEP = {"data": DATA | {"n": 3000}, "sweep": {"data.q": [0.1, 0.2, 0.3]}, "baseline": "gcn", "trials": 20}
+AFRESH = {"reuse": False}
+"""A job that is only copied would neither meet the fault nor show that the numbers come out the same."""
+TINY = AFRESH | {"data": DATA | {"n": 50}, "trials": 2}
+SWEEP = AFRESH | {
+    "data": DATA | {"n": 3000},
+    "sweep": {"data.q": [0.1, 0.2, 0.3]},
+    "baseline": "gcn",
+    "trials": 20,
+}
 """Under a second of work, in several shards."""
-ENDLESS = {"data": DATA | {"n": 1_000_000}, "trials": 1}
+ENDLESS = AFRESH | {"data": DATA | {"n": 1_000_000}, "trials": 1}
 """One trial that spends many minutes inside a kernel."""
 
 

@@ -5,16 +5,18 @@ import json
 from sqlalchemy import select
 
 from gatcore.datasets import storage
+from gatcore.experiments.keys import environment
 from gatcore.experiments.plan import Plan, make_plan
 from gatcore.runtime import Runtime, ignore_progress
 from gatlab_store import queries
 from gatlab_store.data import datasets
 from gatlab_store.data.batches import trial_records
+from gatlab_store.data.dataset_cache import load_dataset
 from gatlab_store.data.results import summarise
 from gatlab_store.queue import claims, jobs, leases
 from gatlab_store.queue.workers import WorkerInfo
 from gatlab_store.tables import shards
-from gatlab_worker.compute import run_shard
+from gatlab_worker.shard import Shard
 from tests.support.datasets import Importer
 
 CPU = WorkerInfo("cpu-worker", "host", "cpu", slots=1, threads=1)
@@ -64,17 +66,25 @@ def add_small_dataset(database, folder):
     return dataset
 
 
-def complete(database, claim, layers=None, seconds=0):
-    plan = Plan.load(claim.spec)
-    runtime = Runtime(
-        load_dataset=lambda name: datasets.load_dataset(database, claim.dataset_digests[name]),
-        load_layer=(layers or {}).get,
-    )
+def complete(database, claim, layers=None, seconds=0, threads=1):
+    """Returns how many runs it computed."""
+    plan, computed = Plan.load(claim.spec), []
     if claim.stage == "summary":
         leases.commit_summary(database, claim, summarise(database, claim.job_id, plan, claim.points), seconds)
-        return
-    done = run_shard(claim, plan, runtime, ignore_progress)
+        return 0
+    shard = Shard(database, claim, plan, environment("cpu", threads))
+    if shard.lacks_what_was_expected:
+        leases.cut_for_computing(database, claim)
+        return 0
+    runtime = Runtime(
+        threads=threads,
+        load_dataset=lambda name: load_dataset(database, claim.dataset_digests[name]),
+        load_layer=(layers or {}).get,
+        run_ended=lambda: computed.append(1),
+    )
+    done = shard.run(runtime, ignore_progress)
     leases.commit_trials(database, claim, done.packed, done.provenance, seconds)
+    return len(computed)
 
 
 def drain(database):

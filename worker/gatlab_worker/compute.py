@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,18 +18,17 @@ from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from gatcore.cost import work_of
-from gatcore.experiments.execute import check_device, content_keys, inputs, provenance
+from gatcore.experiments.execute import check_device, provenance
+from gatcore.experiments.keys import environment
 from gatcore.experiments.own_layers import table_of
 from gatcore.experiments.plan import Plan
 from gatcore.experiments.speed import measure_speed
-from gatcore.experiments.trials import run_candidates
 from gatcore.kernels import load_backend
-from gatcore.results.records import TrialRuns
-from gatcore.runtime import Progress, Runtime
+from gatcore.runtime import Runtime
 from gatcore.selfcheck import load_checked
 from gatcore.snapshots import Snapshot
 from gatlab_store.data.dataset_cache import load_dataset
-from gatlab_store.data.results import pack_trials, summarise
+from gatlab_store.data.results import summarise
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable
 from gatlab_store.logs import configure_logging
@@ -42,15 +40,16 @@ from gatlab_worker.messages import (
     Failed,
     Listed,
     Measured,
+    NotStored,
     Outcome,
     Progressed,
     Ready,
     Setup,
     SummaryDone,
-    TrialsDone,
 )
 from gatlab_worker.priority import give_way
 from gatlab_worker.process import held_bytes
+from gatlab_worker.shard import Shard
 
 log = logging.getLogger("gatlab_worker.compute")
 
@@ -96,7 +95,7 @@ def _start(setup: Setup, worker: Connection) -> Ready | Failed:
         check_device(setup.device)
         load_backend(runtime)  # Imports and checks its kernels now, before a job has to wait for them.
         _measure(setup, worker, trains=False)
-        return Ready(provenance(runtime))
+        return Ready(provenance(runtime), environment(setup.device, setup.threads))
     except Exception as error:
         return Failed(str(error))
 
@@ -118,7 +117,11 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
         plan = Plan.load(claim.spec)
         if claim.stage == "summary":
             return _patiently(lambda: SummaryDone(summarise(database, claim.job_id, plan, claim.points)))
-        if plan.trains:
+        shard = _patiently(lambda: Shard(database, claim, plan, environment(setup.device, setup.threads)))
+        if shard.lacks_what_was_expected:
+            return NotStored()
+        trains = plan.trains and shard.has_gaps
+        if trains:
             _load_training(setup.device)
             _measure(setup, worker, trains=True)
         reporter = _Reporter(worker)
@@ -129,9 +132,9 @@ def _run(claim: Claim, setup: Setup, database: Database, worker: Connection) -> 
             load_layer=lambda name: next(it for it in setup.layers if it.name == name).load(),
             run_ended=reporter.run_ended,
         )
-        if plan.trains:
-            runtime = replace(runtime, checkpoints=_checkpoints(claim, plan, runtime, database, worker))
-        return run_shard(claim, plan, runtime, reporter.progress)
+        if trains:
+            runtime = replace(runtime, checkpoints=_checkpoints(claim, shard, runtime, database, worker))
+        return shard.run(runtime, reporter.progress)
     except (Exception, SystemExit) as error:
         log.exception("shard raised an exception", extra={"job": claim.job_id, "shard": claim.shard_id})
         return Failed(describe(error, with_traceback=bool(setup.layers)))
@@ -147,7 +150,7 @@ def _load_training(device: str) -> None:
 
 
 def _checkpoints(
-    claim: Claim, plan: Plan, runtime: Runtime, database: Database, worker: Connection
+    claim: Claim, shard: Shard, runtime: Runtime, database: Database, worker: Connection
 ) -> ShardCheckpoints:
     def read(key: str) -> bytes | None:
         data = _patiently(lambda: load_checkpoint(database, claim, key)) if claim.attempt > 1 else None
@@ -157,23 +160,8 @@ def _checkpoints(
             )
         return data
 
-    ran_on = provenance(runtime) | inputs(plan, claim.dataset_digests, claim.layer_versions)
-    (key,) = content_keys(plan, claim.points.start, (claim.candidates or range(1))[:1], ran_on)
+    key = shard.keys(environment(runtime.device, runtime.threads))[claim.points.start][0]
     return ShardCheckpoints(key, database.settings.checkpoint_seconds, read, worker.send)
-
-
-def run_shard(claim: Claim, plan: Plan, runtime: Runtime, progress: Progress) -> TrialsDone:
-    chosen = claim.candidates or range(len(plan.entries))
-    by_point: defaultdict[int, list[TrialRuns]] = defaultdict(list)
-    for trial in run_candidates(plan, claim.points, claim.trials, chosen, runtime, progress):
-        by_point[trial.shared["point"]].append(trial)
-    layers = {name: claim.layer_versions[name] for name in plan.layer_names(claim.points, chosen)}
-    ran_on = provenance(runtime) | inputs(plan, claim.dataset_digests, layers)
-    packed = [
-        pack_trials(plan, chosen, trials, content_keys(plan, point, chosen, ran_on))
-        for point, trials in by_point.items()
-    ]
-    return TrialsDone(packed, ran_on)
 
 
 def _patiently(read: Callable[[], T]) -> T:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gatcore.experiments.keys import Environment
 from gatcore.experiments.own_layers import LayerVersion
 from gatcore.results.rows import PointRows
 from gatlab_store.data.results import PackedTrials
@@ -30,6 +31,7 @@ class Listed:
 @dataclass(frozen=True)
 class Ready:
     provenance: dict[str, Any]
+    environment: Environment
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class TrialsDone:
 
 
 @dataclass(frozen=True)
+class NotStored:
+    """The shard counted on stored runs that are gone, or that were made in another environment."""
+
+
+@dataclass(frozen=True)
 class SummaryDone:
     rows: dict[int, PointRows]
 
@@ -76,5 +83,5 @@ class Died:
     cause: str
 
 
-Outcome = TrialsDone | SummaryDone | Failed | Died
+Outcome = TrialsDone | NotStored | SummaryDone | Failed | Died
 Message = Ready | Listed | Progressed | Measured | Saved | Outcome

@@ -35,23 +35,27 @@ class Offers:
         self._versions: dict[tuple[str, str], LayerVersion] = {}
 
     def refresh(self) -> tuple[Offer, ...]:
-        """As the files stand at this moment. One that has changed offers nothing new until it is listed."""
+        """As the files stand at this moment. The latest version of a name comes last.
+
+        A file that has changed starts no job until it is listed, but estimates already go by its new digest.
+        """
         with self._lock:
-            layers: dict[str, LayerVersion | None] = {**installed_layers()}
+            layers = {name: (layer, True) for name, layer in installed_layers().items()}
             for path in reversed(self._paths):
                 layers |= self._layers_in(path)
-            current = {(name, layer.version): layer for name, layer in layers.items() if layer}
-            earlier = [item for item in self._versions.items() if item[0] not in current]
-            self._versions = dict(earlier[-_MOST_EARLIER_VERSIONS:]) | current
+            latest = {(name, layer.version): layer for name, (layer, _) in layers.items()}
+            earlier = [item for item in self._versions.items() if item[0] not in latest]
+            self._versions = dict(earlier[-_MOST_EARLIER_VERSIONS:]) | latest
             return (
                 *(Offer("plugin", name, plugin.version) for name, plugin in PLUGINS.items()),
-                *(Offer("layer", *key, current=key in current) for key in self._versions),
+                *(Offer("layer", *key, key in latest and layers[key[0]][1]) for key in self._versions),
             )
 
     def layer(self, name: str, version: str) -> LayerVersion:
         return self._versions[name, version]
 
-    def _layers_in(self, path: Path) -> dict[str, LayerVersion | None]:
+    def _layers_in(self, path: Path) -> dict[str, tuple[LayerVersion, bool]]:
+        """Each with whether the file is known to hold it."""
         try:
             file = Snapshot.of_file(path)
         except OSError as error:
@@ -61,12 +65,12 @@ class Offers:
             return {}
         self._unreadable.discard(path)
         digest, names = self._names.get(path, ("", []))
-        if digest == file.digest:
-            return {**file_layers(file, names)}
-        if path not in self._being_listed:
+        is_listed = digest == file.digest
+        if not is_listed and path not in self._being_listed:
             self._being_listed.add(path)
             threading.Thread(target=self._list, args=(path, file, names), name="layers", daemon=True).start()
-        return dict.fromkeys(names)
+        found = file_layers(file, names if is_listed else [*names, *_likely_names(file)])
+        return {name: (layer, is_listed) for name, layer in found.items()}
 
     def _list(self, path: Path, file: Snapshot, names: list[str]) -> None:
         process = ComputeProcess(file)
@@ -84,9 +88,14 @@ class Offers:
             )
             log.error("%s cannot be imported: %s", path, cause)
             # A job that names one of its layers then fails with the traceback, and does not wait in silence.
-            quoted = _QUOTED_KEY.findall(file.files[str(path)].partition(b"LAYERS")[2])
-            names = [*names, *(key.decode() for key in quoted)]
+            names = [*names, *_likely_names(file)]
         with self._lock:
             self._names[path] = file.digest, names
             self._being_listed.remove(path)
         self._on_listed()
+
+
+def _likely_names(file: Snapshot) -> list[str]:
+    """A guess that runs nothing."""
+    text = next(iter(file.files.values()))
+    return [key.decode() for key in _QUOTED_KEY.findall(text.partition(b"LAYERS")[2])]

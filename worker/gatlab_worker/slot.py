@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from gatcore.experiments.keys import Environment
 from gatcore.experiments.own_layers import LayerVersion
 from gatlab_store.database import Database
 from gatlab_store.errors import DatabaseUnavailable, DiskFull, LeaseLost, TooMuchKept
@@ -17,6 +18,7 @@ from gatlab_worker.messages import (
     Died,
     Failed,
     Measured,
+    NotStored,
     Outcome,
     Progressed,
     Ready,
@@ -58,6 +60,7 @@ class Slot:
         self.warnings: frozenset[str] = frozenset()
         """From the self-checks that its compute process has made so far."""
         self.speeds: dict[str, float] = {}
+        self.environment: Environment | None = None
 
     def wait_until_ready(self) -> bool:
         """Waits for a compute process that has loaded its libraries. False if the worker is stopping."""
@@ -66,7 +69,8 @@ class Slot:
             if self.provenance and self._process.alive:
                 return True
             match self._process.receive(self._heartbeat):
-                case Ready(provenance):
+                case Ready(provenance, environment):
+                    self.environment = environment
                     self.provenance, self.warnings = provenance, frozenset(provenance["warnings"])
                 case Measured(work, speed):
                     self.speeds = self.speeds | {work: speed}
@@ -94,7 +98,7 @@ class Slot:
             log.info("shard dropped: its job has ended or its lease ran out", extra=fields)
         finally:
             # It may still be at work on this shard, and after a CUDA fault nothing in it can be trusted.
-            if not isinstance(outcome, TrialsDone | SummaryDone):
+            if not isinstance(outcome, TrialsDone | NotStored | SummaryDone):
                 discard()
 
     def interrupt(self) -> None:
@@ -163,6 +167,8 @@ class Slot:
             case TrialsDone(packed, provenance):
                 self.warnings |= set(provenance["warnings"])
                 leases.commit_trials(self._database, claim, packed, provenance, seconds)
+            case NotStored():
+                leases.cut_for_computing(self._database, claim)
             case SummaryDone(rows):
                 leases.commit_summary(self._database, claim, rows, seconds)
             case Failed(error):

@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from gatcore.experiments.keys import environment
 from gatcore.experiments.own_layers import LayerVersion
 from gatcore.experiments.plan import Plan
 from gatlab_store.database import Database
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 # Each slot holds its own copy of torch. Further cores become threads.
 _MOST_DEFAULT_SLOTS = 8
 _HAND_BACK_SECONDS = 2
+_WATCH_SECONDS = 0.5
+"""How soon an estimate knows of an edit to a layer's file."""
 
 
 class Worker:
@@ -88,6 +91,8 @@ class Worker:
         # A worker that cannot compute must not start. Only an embedded CPU is taken on trust.
         if not settings.embedded or device_class == "cuda":
             self._wait_until_ready(self._slots[0])
+        else:
+            self.info = replace(self.info, environment=environment("cpu", self.info.threads))
         self._announce()
 
         heartbeat = threading.Thread(target=self._keep_announcing, name="heartbeat", daemon=True)
@@ -124,7 +129,8 @@ class Worker:
         return replace(self.info, offers=self._offers.refresh(), speeds=speeds)
 
     def _layers_of(self, claim: Claim) -> tuple[LayerVersion, ...]:
-        if claim.stage == "summary" or not claim.layer_versions:
+        # A shard that may hold a layer either computes one candidate, or only copies.
+        if claim.stage == "summary" or claim.stored or not claim.layer_versions:
             return ()
         names = sorted(Plan.load(claim.spec).layer_names(claim.points, claim.candidates))
         return tuple(self._offers.layer(name, claim.layer_versions[name]) for name in names)
@@ -137,9 +143,11 @@ class Worker:
 
     def _wait_until_ready(self, slot: Slot) -> bool:
         ready = slot.wait_until_ready()
-        if ready and (self.info.device_name is None or self.info.warnings != self._warnings()):
-            self.info = replace(self.info, device_name=slot.provenance["device"], warnings=self._warnings())
-            self._announce()
+        if ready:
+            known = {"device_name": slot.provenance["device"], "environment": slot.environment}
+            if (info := replace(self.info, warnings=self._warnings(), **known)) != self.info:
+                self.info = info
+                self._announce()
         return ready
 
     def _warnings(self) -> tuple[str, ...]:
@@ -150,11 +158,15 @@ class Worker:
 
     def _keep_announcing(self) -> None:
         outage = Outage(DatabaseUnavailable)
+        seconds, offers, due = self._database.settings.lease_seconds / 4, self._offers.refresh(), 0.0
         while not self.stopping.is_set():
-            self._news.wait(self._database.settings.lease_seconds / 4)
+            has_news = self._news.wait(min(seconds, _WATCH_SECONDS))
             self._news.clear()
-            with outage:
-                self._announce()
+            earlier, offers = offers, self._offers.refresh()
+            if has_news or offers != earlier or time.monotonic() >= due:
+                due = time.monotonic() + seconds - _WATCH_SECONDS
+                with outage:
+                    self._announce()
         with outage:
             workers.withdraw(self._database, self.info.id)
 

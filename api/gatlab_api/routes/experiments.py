@@ -16,6 +16,7 @@ from gatlab_api.routes.schemas import Job, PresetsPage, PresetSummary, Validatio
 from gatlab_api.routes.spec_body import Planned, with_plan
 from gatlab_store.database import Database
 from gatlab_store.queue import jobs
+from gatlab_store.queue.forecast import forecast
 from gatlab_store.queue.sharding import lay_out
 
 router = APIRouter(tags=["experiments"])
@@ -42,16 +43,22 @@ async def validate_experiment(apart: ApartDep) -> Validation:
 
 
 def _submit(owner: str, key: str | None, database: Database, planned: Planned) -> str:
-    return jobs.submit(database, planned.plan, planned.costs, owner, idempotency(key, planned.request))
+    plan, costs, request, written = planned
+    return jobs.submit(database, plan, costs, owner, idempotency(key, request), written)
 
 
-def _estimate(_: Database, planned: Planned) -> Validation:
+def _estimate(database: Database, planned: Planned) -> Validation:
     plan, costs = planned.plan, planned.costs
+    stretches = forecast(database, plan, costs).stretches
+    stored = [(len(it.trials), len(it.stored)) for of_point in stretches for it in of_point]
     return Validation(
         spec=plan.spec,
         points=plan.size,
         trials=plan.size * plan.trials,
-        estimated_seconds=lay_out(plan, costs, slots=1).seconds,
+        reused=sum(trials for trials, candidates in stored if candidates == len(plan.entries)),
+        runs=plan.size * plan.trials * len(plan.entries),
+        reused_runs=sum(trials * candidates for trials, candidates in stored),
+        estimated_seconds=lay_out(plan, costs, 1, stretches).seconds,
         estimated_memory_bytes=round(max(cost.memory_bytes for cost in costs)),
     )
 

@@ -80,7 +80,8 @@ def list_jobs(
     owner: str | None = None,
     tag: str | None = None,
     q: Annotated[
-        str | None, Query(max_length=1000, description="Part of a name or tag, or the start of an id.")
+        str | None,
+        Query(max_length=1000, description="Words in any order: parts of a name or tag, or an id's start."),
     ] = None,
     cursor: Annotated[int | None, Query(ge=0, le=2**53, description="From `next`.")] = None,
     limit: PageSize = PAGE_ROWS,

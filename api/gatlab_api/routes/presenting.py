@@ -38,6 +38,7 @@ def present_job(job: JobRecord) -> Job:
         waiting=_waiting(job),
         progress=_progress(job),
         spec=job.spec,
+        submitted_spec=job.submitted_spec or job.spec,
         created_at=job.created_at,
         started_at=job.started_at,
         finished_at=job.finished_at,
@@ -75,9 +76,17 @@ def _progress(job: JobRecord) -> Progress:
     fraction, left = min((job.done + (job.under_way or 0)) / job.total, 1), None
     if job.status == "running" and job.started_at and not _waiting(job):
         elapsed = max((datetime.now(UTC) - job.started_at).total_seconds(), 0)
-        gained = max(fraction - (job.inherited or 0) / job.total, 0)
+        gained = max(fraction - job.reused / job.total, 0)
         left = (1 - fraction) * (elapsed + _PRIOR * job.estimated_seconds) / (gained + _PRIOR)
-    return Progress(done=job.done, total=job.total, fraction=fraction, seconds_left=left)
+    return Progress(
+        done=job.done,
+        total=job.total,
+        reused=job.reused,
+        runs=job.total * job.candidates,
+        reused_runs=job.reused_runs,
+        fraction=fraction,
+        seconds_left=left,
+    )
 
 
 def _waiting(job: JobRecord) -> str | None:

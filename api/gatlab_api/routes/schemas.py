@@ -36,6 +36,9 @@ class AttentionPage(BaseModel):
 class Progress(BaseModel):
     done: int = Field(description="Finished trials, over all points.")
     total: int
+    reused: int = Field(description="The finished trials for which nothing had to be computed.")
+    runs: int = Field(description="A run is one model, or one candidate of a tuned model, in one trial.")
+    reused_runs: int = Field(description="The runs that were taken over from other jobs.")
     fraction: float = Field(description="From 0 to 1. It also counts the work of trials that are under way.")
     seconds_left: float | None = Field(
         description="At the pace so far. Null unless the job is being worked on."
@@ -69,6 +72,9 @@ class Job(BaseModel):
     waiting: str | None = Field(description="Why the job is not being worked on.")
     progress: Progress
     spec: ResolvedSpec
+    submitted_spec: dict[str, Any] = Field(
+        description="As it was sent, so its defaults follow a change. For a job of release 0.1.0, `spec`."
+    )
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
@@ -88,6 +94,9 @@ class Validation(BaseModel):
     spec: ResolvedSpec
     points: int
     trials: int = Field(description="Over all points.")
+    reused: int = Field(description="The trials that are stored whole, in a form that a live worker can use.")
+    runs: int = Field(description="A run is one model, or one candidate of a tuned model, in one trial.")
+    reused_runs: int = Field(description="The runs that are stored, and so are left out of the estimate.")
     estimated_seconds: float = Field(
         description="For the whole job on one CPU thread or, for `cuda`, one GPU, at the live workers' speed."
     )

@@ -28,6 +28,7 @@ class Planned(NamedTuple):
     costs: list[Cost]
     request: dict[str, Any]
     """What an idempotency key stands for: the resolved spec, without a `metric` that the data decided."""
+    written: dict[str, Any]
 
 
 def parse_json(body: bytes) -> object:
@@ -84,4 +85,4 @@ def plan_request(body: bytes, owner: str, may_download: bool, database: Database
         written, database.settings, facts, live_speeds(database), dataset_twins(database, owner)
     )
     request = {name: value for name, value in plan.spec.items() if name != "metric" or written.get(name)}
-    return Planned(plan, costs, request)
+    return Planned(plan, costs, request, written)

@@ -8,23 +8,47 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row, select, tuple_
 
-from gatcore.results.records import TrialRecord, TrialRuns
+from gatcore.results.records import KeptKind, ModelRecord, TrialRecord, TrialRuns
 from gatcore.results.tuning import Entry, settle
+from gatcore.selfcheck import Usage
 from gatlab_store.database import Database, to_json
 from gatlab_store.tables import trial_batches
 
+MOST_TRIALS = 2_000
 _BATCHES_PER_READ = 200
 
 
-def pack(entry: Entry, candidates: int, trials: Sequence[TrialRuns], place: int) -> bytes:
+class Batch(NamedTuple):
+    entry: Entry
+    runs: list[tuple[TrialRecord, ModelRecord]]
+    """The part of each trial's record that concerns no model, and the candidate's own."""
+    outputs: list[list[KeptKind]]
+    """What each run had to keep. Those of a candidate that lost are no longer stored."""
+    usage: Usage
+
+
+def pack(entry: Entry, candidates: int, trials: Sequence[TrialRuns], place: int, usage: Usage) -> bytes:
     """The run at one `place` of each trial."""
-    runs = [(shared, runs[place].record) for shared, runs in trials]
-    body = {"version": 2, "entry": entry._asdict(), "candidates": candidates, "runs": runs}
+    body = {
+        "version": 2,
+        "entry": entry._asdict(),
+        "candidates": candidates,
+        "runs": [(shared, runs[place].record) for shared, runs in trials],
+        "outputs": [list(runs[place].kept) for _, runs in trials],
+        "usage": [sorted(usage.backends), sorted(usage.warnings)],
+    }
     return zlib.compress(to_json(body).encode(), level=1)
+
+
+def unpack(data: bytes) -> Batch:
+    """Of version 2."""
+    body = json.loads(zlib.decompress(data))
+    usage = Usage(*map(set, body.get("usage", ())))
+    return Batch(Entry(**body["entry"]), body["runs"], body.get("outputs", [[]]), usage)
 
 
 def settled(packed: Iterable[bytes]) -> Iterator[tuple[TrialRecord, list[int]]]:

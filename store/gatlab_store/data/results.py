@@ -1,10 +1,10 @@
 """What shards leave behind: trial records, a tally and rows for each point, and kept outputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
@@ -13,6 +13,7 @@ from gatcore.experiments.plan import Plan
 from gatcore.results.records import Kept, TrialRecord, TrialRuns
 from gatcore.results.rows import PointRows
 from gatcore.results.tuning import settle
+from gatcore.selfcheck import Usage
 from gatlab_store.data import batches
 from gatlab_store.data.chunks import write_chunks
 from gatlab_store.database import Database, upsert
@@ -22,68 +23,101 @@ WINNER = -1
 """Stands for the candidate of a kept output, once it is known to be its model's best."""
 
 
+class _Output(NamedTuple):
+    kept: Kept
+    candidate: int
+    """Or `WINNER`."""
+    key: str | None
+
+
 @dataclass(frozen=True)
 class PackedTrials:
-    """What a shard computed at one point."""
+    """What a shard computed or reused at one point."""
 
     point: int
     first_trial: int
     batches: list[dict[str, Any]]
-    """The `candidate`, `key` and `data` of each."""
-    kept: list[tuple[int, Kept]]
-    """Each with its candidate, or `WINNER`."""
+    """The other columns of each."""
+    outputs: list[_Output]
     tally: dict[str, Any] | None
-    """None if the shard had one candidate of several, and so could not settle its trial."""
+    """None if the shard had only some of the candidates, and so could not settle its trial."""
+    reused: int
+    """The trials in which it computed nothing."""
 
 
-def pack_trials(plan: Plan, chosen: range, trials: Sequence[TrialRuns], keys: Sequence[str]) -> PackedTrials:
-    """Consecutive trials at one point, of the `chosen` candidates."""
+@dataclass
+class Added:
+    """What a shard has changed in its job."""
+
+    points: list[int] = field(default_factory=list)
+    """Where it finished its trials."""
+    kept_bytes: int = 0
+    reused: int = 0
+    reused_runs: int = 0
+    taken_back: list[int] = field(default_factory=list)
+    """Candidates that were reused without their outputs, because they once lost, and that have now won."""
+
+
+def pack_trials(
+    plan: Plan,
+    chosen: range,
+    trials: Sequence[TrialRuns],
+    keys: Sequence[str | None],
+    usage: Usage,
+    reused: Sequence[Collection[int]],
+) -> PackedTrials:
+    """Consecutive trials at one point, of the `chosen` candidates. `reused` has the places of each trial."""
     entries, point = plan.entries, trials[0].shared["point"]
     whole = len(chosen) == len(entries)
-    records, kept = [], []
+    records, outputs = [], []
     for shared, runs in trials:
-        record, winners = settle(shared, entries, [it.record for it in runs]) if whole else (shared, [0])
+        found = [it.record for it in runs]
+        record, winners = settle(shared, entries, found) if whole else (shared, list(range(len(chosen))))
         records.append(record)
         for at in winners:
             for kind, data in runs[at].kept.items():
-                output = Kept(point, entries[chosen[at]].model, kind, data, shared["trial"])
-                kept.append((WINNER if whole else chosen[at], output))
+                kept = Kept(point, entries[chosen[at]].model, kind, data, shared["trial"])
+                outputs.append(_Output(kept, WINNER if whole else chosen[at], keys[at]))
     packed = [
-        {"candidate": it, "key": keys[at], "data": batches.pack(entries[it], len(entries), trials, at)}
-        for at, it in enumerate(chosen)
+        {
+            "candidate": place,
+            "key": keys[at],
+            "trial_stop": records[-1]["trial"] + 1,
+            "keep": ",".join(plan.keep),
+            "reused": sum(place in it for it in reused),
+            "data": batches.pack(entries[place], len(entries), trials, at, usage),
+        }
+        for at, place in enumerate(chosen)
     ]
-    return PackedTrials(point, records[0]["trial"], packed, kept, _totals(plan, records) if whole else None)
-
-
-def add_trials(
-    connection: Connection, job_id: str, plan: Plan, shard: Sequence[PackedTrials]
-) -> tuple[list[int], int]:
-    """Stores a shard of a locked job, and brings the rows up to date where it finished its trials.
-
-    Returns those points, and the size of their trials' kept outputs.
-    """
-    connection.execute(
-        insert(trial_batches),
-        [
-            {"job_id": job_id, "point": it.point, "first_trial": it.first_trial, **batch}
-            for it in shard
-            for batch in it.batches
-        ],
+    tally = _totals(plan, records) if whole else None
+    return PackedTrials(
+        point, records[0]["trial"], packed, outputs, tally, sum(len(it) == len(chosen) for it in reused)
     )
-    finished, kept_bytes = {}, 0
+
+
+def add_trials(connection: Connection, job_id: str, plan: Plan, shard: Sequence[PackedTrials]) -> Added:
+    """Stores a shard of a locked job, and brings the rows up to date where it finished its trials."""
+    rows = [
+        {"job_id": job_id, "point": it.point, "first_trial": it.first_trial, **batch}
+        for it in shard
+        for batch in it.batches
+    ]
+    connection.execute(insert(trial_batches), rows)
+    added, finished = Added(reused_runs=sum(row["reused"] for row in rows)), {}
     for packed in shard:
-        for candidate, kept in packed.kept:
+        for kept, candidate, key in packed.outputs:
             place = {"point": kept.point, "model": kept.model, "trial": kept.trial, "candidate": candidate}
-            write_chunks(connection, kept_chunks, kept.data, job_id=job_id, kind=kept.kind, **place)
-            kept_bytes += len(kept.data) * (candidate == WINNER)
+            write_chunks(connection, kept_chunks, kept.data, job_id=job_id, kind=kept.kind, key=key, **place)
+            added.kept_bytes += len(kept.data) * (candidate == WINNER)
         if packed.tally is not None:
             finished[packed.point] = Tally(plan.baseline, packed.tally)
-        elif found := _settle(connection, job_id, len(plan.entries), packed):
-            finished[packed.point] = Tally(plan.baseline, _totals(plan, [found[0]]))
-            kept_bytes += _keep_winners(connection, job_id, *found)
+            added.reused += packed.reused
+        elif record := _settle(connection, job_id, len(plan.entries), packed, added):
+            finished[packed.point] = Tally(plan.baseline, _totals(plan, [record]))
     if finished:
         _add_totals(connection, job_id, plan, finished)
-    return list(finished), kept_bytes
+    added.points = list(finished)
+    return added
 
 
 def _totals(plan: Plan, records: Iterable[TrialRecord]) -> dict[str, Any]:
@@ -94,23 +128,33 @@ def _totals(plan: Plan, records: Iterable[TrialRecord]) -> dict[str, Any]:
 
 
 def _settle(
-    connection: Connection, job_id: str, candidates: int, packed: PackedTrials
-) -> tuple[TrialRecord, list[int]] | None:
-    """The trial's record and winners, if this was the last of its candidates."""
-    where = {"job_id": job_id, "point": packed.point, "first_trial": packed.first_trial}
-    if connection.scalar(select(func.count(trial_batches.c.candidate)).filter_by(**where)) != candidates:
+    connection: Connection, job_id: str, candidates: int, packed: PackedTrials, added: Added
+) -> TrialRecord | None:
+    """The trial's record, if this was the last of its candidates. It then deletes the losers' outputs."""
+    trial = {"job_id": job_id, "point": packed.point, "first_trial": packed.first_trial}
+    if connection.scalar(select(func.count(trial_batches.c.candidate)).filter_by(**trial)) != candidates:
         return None
-    in_order = select(trial_batches.c.data).filter_by(**where).order_by(trial_batches.c.candidate)
-    (found,) = batches.settled(connection.scalars(in_order))
-    return found
+    in_order = select(*trial_batches.c["data", "reused"]).filter_by(**trial).order_by("candidate")
+    found = connection.execute(in_order).all()
+    ((record, winners),) = batches.settled(it.data for it in found)
 
+    outputs = {"job_id": job_id, "point": packed.point, "trial": packed.first_trial}
+    with_outputs = set(connection.scalars(select(kept_chunks.c.candidate).filter_by(**outputs)))
+    suspects = (at for at in winners if found[at].reused and at not in with_outputs)
+    if lacking := [at for at in suspects if batches.unpack(found[at].data).outputs[0]]:
+        chosen = trial_batches.c.candidate.in_(lacking)
+        connection.execute(delete(trial_batches).filter_by(**trial).where(chosen))
+        added.taken_back += lacking
+        added.reused_runs -= len(lacking)
+        return None
 
-def _keep_winners(connection: Connection, job_id: str, record: TrialRecord, winners: Sequence[int]) -> int:
-    """Deletes the losers' outputs, and gives the size of what is left."""
-    where = {"job_id": job_id, "point": record["point"], "trial": record["trial"]}
-    connection.execute(delete(kept_chunks).filter_by(**where).where(kept_chunks.c.candidate.not_in(winners)))
-    marked = update(kept_chunks).filter_by(**where).values(candidate=WINNER)
-    return sum(connection.scalars(marked.returning(func.length(kept_chunks.c.data))))
+    connection.execute(
+        delete(kept_chunks).filter_by(**outputs).where(kept_chunks.c.candidate.not_in(winners))
+    )
+    marked = update(kept_chunks).filter_by(**outputs).values(candidate=WINNER)
+    added.kept_bytes += sum(connection.scalars(marked.returning(func.length(kept_chunks.c.data))))
+    added.reused += all(it.reused for it in found)
+    return record
 
 
 def _add_totals(connection: Connection, job_id: str, plan: Plan, merged: Mapping[int, Tally]) -> None:
@@ -136,12 +180,12 @@ def summarise(database: Database, job_id: str, plan: Plan, points: range) -> dic
 
 
 def replace_rows(connection: Connection, job_id: str, rows: Mapping[int, PointRows]) -> None:
-    for table, field in ((result_rows, "results"), (attention_rows, "attention")):
+    for table, kind in ((result_rows, "results"), (attention_rows, "attention")):
         connection.execute(delete(table).where(table.c.job_id == job_id, table.c.point.in_(rows)))
         values = [
             {"job_id": job_id, "point": point, "position": position, "body": body}
             for point, point_rows in rows.items()
-            for position, body in enumerate(getattr(point_rows, field))
+            for position, body in enumerate(getattr(point_rows, kind))
         ]
         if values:
             connection.execute(insert(table), values)

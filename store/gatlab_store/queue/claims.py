@@ -32,6 +32,8 @@ class Claim:
     spec: dict[str, Any]
     dataset_digests: dict[str, str]
     layer_versions: dict[str, str]
+    stored: int | None
+    """How many of its candidates must be found stored in each trial. None if all must be computed."""
 
 
 def claim_next(database: Database, worker: WorkerInfo) -> Claim | None:
@@ -121,7 +123,9 @@ def _lease(
     connection: Connection, shard: Row[Any], worker: WorkerInfo, seconds: float, layers: dict[str, str]
 ) -> Claim:
     trials = range(shard.trial_start, shard.trial_stop)[: shard.trials_per_claim]
-    candidates = shard.candidate_stop and range(shard.candidate_start, shard.candidate_start + 1)
+    candidates = (
+        shard.candidate_stop and range(shard.candidate_start, shard.candidate_stop)[: shard.stored or 1]
+    )
     row = {name: value for name, value in shard._asdict().items() if name != "id"}
     if trials.stop < shard.trial_stop:
         connection.execute(insert(shards), row | {"trial_start": trials.stop})
@@ -155,4 +159,5 @@ def _lease(
         spec=connection.execute(select(jobs.c.spec).where(jobs.c.id == shard.job_id)).scalar_one(),
         dataset_digests=dict(connection.execute(used).all()),
         layer_versions=layers,
+        stored=shard.stored,
     )

@@ -23,14 +23,17 @@ from gatlab_store.data.datasets import hold_dataset
 from gatlab_store.database import Database, upsert
 from gatlab_store.disk import require_room, using_reserve
 from gatlab_store.errors import IdempotencyKeyReused, JobConflict, JobNotFound, TooManyJobs
+from gatlab_store.queue.forecast import forecast
 from gatlab_store.queue.needs import add_needs
 from gatlab_store.queue.sharding import Rectangle, lay_out, points_of, summary_shards
 from gatlab_store.queue.workers import live_slots
+from gatlab_store.search import searchable
 from gatlab_store.settings import Settings
 from gatlab_store.tables import FINAL, UNFINISHED, checkpoints, job_datasets, job_tags, jobs, owners, shards
 
 log = logging.getLogger(__name__)
 
+_SPECS = jobs.c["spec", "submitted_spec"]
 _COPIED_BY_RETRY = (
     tables.trial_batches,
     tables.tallies,
@@ -52,17 +55,24 @@ def hash_body(body: object) -> str:
 
 
 def submit(
-    database: Database, plan: Plan, costs: Sequence[Cost], owner: str, idempotency: Idempotency | None = None
+    database: Database,
+    plan: Plan,
+    costs: Sequence[Cost],
+    owner: str,
+    idempotency: Idempotency | None = None,
+    submitted_spec: dict[str, Any] | None = None,
 ) -> str:
     """Stores a job with its shards and returns its id, or that of the job which the key first made."""
+    stored = forecast(database, plan, costs)
     with database.write() as connection:
         _lock_owner(connection, owner)
         if idempotency and (earlier := _earlier_job(connection, owner, idempotency)):
             return earlier
-        layout = lay_out(plan, costs, sum(live_slots(connection).values()))
-        job_id = _insert_job(
-            connection, database.settings, plan, owner, idempotency, estimated_seconds=layout.seconds
-        )
+        layout = lay_out(plan, costs, sum(live_slots(connection).values()), stored.stretches)
+        values = {"estimated_seconds": layout.seconds, "submitted_spec": submitted_spec}
+        # Another class of device would compute everything again.
+        pinned = {"device_class": stored.device_class} if stored.device_class else {}
+        job_id = _insert_job(connection, database.settings, plan, owner, idempotency, **values, **pinned)
         add_needs(connection, job_id, plan)
         queue_shards(connection, job_id, layout.rectangles)
     log.info("job submitted", extra={"job": job_id, "owner": owner, "trials": plan.size * plan.trials})
@@ -91,11 +101,16 @@ def retry(database: Database, job_id: str, owner: str, idempotency: Idempotency 
             raise JobConflict(
                 f"only a failed or cancelled job can be retried; this one's status is {old.status}"
             )
-        plan = Plan.load(connection.execute(select(jobs.c.spec).where(jobs.c.id == job_id)).scalar_one())
+        spec, submitted = connection.execute(select(*_SPECS).where(jobs.c.id == job_id)).one()
+        plan = Plan.load(spec)
         # The remaining trials must run on the same class of device as the finished ones.
         progress = ("done", "partial", "kept_bytes", "device_class", "provenance")
         names = ["estimated_seconds", *(progress if old.done or old.partial else ())]
-        inherited = {name: getattr(old, name) for name in names}
+        inherited = {name: getattr(old, name) for name in names} | {
+            "submitted_spec": submitted,
+            "reused": old.done,
+            "reused_runs": old.done * len(plan.entries) + old.partial,
+        }
         new_id = _insert_job(
             connection, database.settings, plan, owner, idempotency, retry_of=job_id, **inherited
         )
@@ -124,8 +139,8 @@ def delete_final(database: Database, job_id: str) -> None:
 
 
 def lock_job(connection: Connection, job_id: str) -> Row[Any]:
-    """The job's row, without its spec, locked until the transaction ends."""
-    columns = (column for column in jobs.c if column is not jobs.c.spec)
+    """The job's row, without its specs, locked until the transaction ends."""
+    columns = (column for column in jobs.c if column.name not in _SPECS)
     job = connection.execute(
         select(*columns).where(jobs.c.id == job_id).with_for_update(key_share=True)
     ).first()
@@ -221,6 +236,7 @@ def _insert_job(
         "idempotency_key": idempotency and idempotency.key,
         "body_hash": idempotency and idempotency.body_hash,
         "name": plan.name,
+        "search_text": searchable(plan.name or "", *plan.tags),
         "kind": plan.kind,
         "spec": plan.spec,
         "device_class": None if plan.device == "auto" else plan.device,

@@ -22,7 +22,8 @@ from gatlab_store.errors import JobNotFound, LeaseLost, TooMuchKept
 from gatlab_store.queue.claims import ALONE_AFTER_LOSSES, Claim
 from gatlab_store.queue.fair_share import charge
 from gatlab_store.queue.jobs import drop_shards, finish_job, lock_job, queue_shards
-from gatlab_store.queue.sharding import summary_shards
+from gatlab_store.queue.sharding import candidate_shard, cut_again, summary_shards
+from gatlab_store.queue.workers import live_slots
 from gatlab_store.tables import UNFINISHED, checkpoints, jobs, shards
 
 log = logging.getLogger(__name__)
@@ -65,23 +66,41 @@ def commit_trials(
         require_room(connection)
         if plan.trains:
             connection.execute(delete(checkpoints).filter_by(shard_id=claim.shard_id))
-        points, kept_bytes = add_trials(connection, job.id, plan, packed)
-        if kept_bytes and job.kept_bytes + kept_bytes > database.settings.max_kept_bytes:
+        added = add_trials(connection, job.id, plan, packed)
+        if added.kept_bytes and job.kept_bytes + added.kept_bytes > database.settings.max_kept_bytes:
             raise TooMuchKept(f"the kept outputs' bytes pass {database.settings.describe('max_kept_bytes')}")
-        done = job.done + len(points) * len(claim.trials)
+        done, partial = job.done + len(added.points) * len(claim.trials), job.partial
+        if claim.candidates:
+            partial += len(claim.candidates) - len(added.taken_back) - len(added.points) * job.candidates
         connection.execute(
             update(jobs)
             .where(jobs.c.id == job.id)
             .values(
                 done=done,
-                partial=job.partial + (1 - len(points) * job.candidates if claim.candidates else 0),
-                kept_bytes=job.kept_bytes + kept_bytes,
+                partial=partial,
+                reused=job.reused + added.reused,
+                reused_runs=job.reused_runs + added.reused_runs,
+                kept_bytes=job.kept_bytes + added.kept_bytes,
                 provenance=_merged(job.provenance, provenance),
             )
         )
+        for place in added.taken_back:
+            afresh = candidate_shard(claim.points.start, claim.trials, range(place, place + 1), stored=None)
+            queue_shards(connection, job.id, [afresh])
         if done == job.total:
             queue_shards(connection, job.id, summary_shards(plan.size, plan.trials))
         charge(connection, job.id, job.owner, seconds)
+
+
+def cut_for_computing(database: Database, claim: Claim) -> None:
+    """For a shard that counted on stored runs which its worker did not find, and so is now far too large."""
+    plan = Plan.load(claim.spec)
+    with _release(database, claim, "done") as (connection, job):
+        seconds = connection.execute(select(shards.c.trial_seconds).filter_by(id=claim.shard_id)).scalar_one()
+        slots = sum(live_slots(connection).values())
+        queue_shards(
+            connection, job.id, cut_again(plan, claim.points, claim.trials, claim.candidates, seconds, slots)
+        )
 
 
 def commit_summary(

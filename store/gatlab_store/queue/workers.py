@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from sqlalchemy import Connection, delete, func, select
 
 from gatcore.cost import Speeds
+from gatcore.experiments.keys import Environment
 from gatlab_store.clock import now
 from gatlab_store.database import Database, upsert
 from gatlab_store.queue.needs import Offer
@@ -28,6 +29,7 @@ class WorkerInfo:
     warnings: tuple[str, ...] = ()
     offers: tuple[Offer, ...] = ()
     speeds: dict[str, float] = field(default_factory=dict)
+    environment: Environment | None = None
 
     @property
     def device_class(self) -> str:
@@ -40,6 +42,7 @@ def announce(database: Database, worker: WorkerInfo) -> None:
         "device_name": worker.device_name,
         "warnings": worker.warnings,
         "speeds": worker.speeds,
+        "environment": worker.environment,
         "offers": [asdict(offer) for offer in worker.offers],
         "expires_at": now(database.settings.lease_seconds),
     }

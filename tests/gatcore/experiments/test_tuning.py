@@ -1,16 +1,12 @@
 """`tune`, `models.*`, a model's own `training`, recipes and kept predictions, run in this process."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from gatcore.errors import SpecError
-from gatcore.experiments.execute import content_keys, inputs, provenance
 from gatcore.experiments.plan import make_plan
 from gatcore.limits import Limits
 from gatcore.results.kept import prediction_rows
-from gatcore.runtime import Runtime
 from tests.support.datasets import Importer, npz
 from tests.support.training import CSBM, spec, train
 
@@ -201,25 +197,3 @@ def test_a_fault_is_named_where_it_was_written(fields, pointer, words):
     (fault,) = caught.value.faults
     assert fault.pointer == pointer
     assert words in fault.detail
-
-
-def test_a_content_key_follows_what_is_computed_and_not_where_it_stands():
-    def keys(runtime=Runtime(), **fields):  # noqa: B008
-        plan = plan_of(**fields)
-        return content_keys(plan, 0, range(len(plan.entries)), provenance(runtime) | inputs(plan, {}))
-
-    (alone,) = keys(training={"lr": 0.5})
-    assert keys(tune={"training.lr": [0.1, 0.5]}, trials=5)[1] == alone
-    assert keys(models=["mlp", {"type": "gat", "name": "other", "training": {"lr": 0.5}}])[1] == alone
-    changes = [
-        {"seed": 1},
-        {"data": WEAK},
-        {"models": ["gatv2"]},
-        {"models": [{"type": "gat", "depth": 3}]},
-        {"keep": ["predictions"]},
-        {"runtime": replace(Runtime(), threads=2)},
-        {"runtime": Runtime(backend="reference")},
-        {"training": {"lr": 0.4}},
-    ]
-    others = [keys(**{"training": {"lr": 0.5}} | change)[0] for change in changes]
-    assert len({alone, *others}) == len(changes) + 1
