@@ -209,7 +209,7 @@ def removed_plugin(lab: SharedLab) -> str:
     return "The same tables and figures"
 
 
-LONG_TRAINING = {
+LONG_TRAINING = AFRESH | {
     "kind": "train",
     "data": {"n": 1000, "p": 0.02, "q": 0.005, "kappa": 0.3},
     "models": ["gatv2"],

@@ -1,6 +1,7 @@
 """Means, medians and their 95% intervals."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,7 +40,7 @@ def describe(moments: Moments, values: Sequence[float] | None) -> Statistic | No
     if not count:
         return None
     mean = total / count
-    median = float(np.median(values)) if values else None
+    median = float(statistics.median(values)) if values else None
     if count == 1:
         return {"mean": mean, "std": None, "median": median, "ci95": None}
     std = math.sqrt(deviations / (count - 1))

@@ -1,4 +1,7 @@
-"""What shards leave behind: trial records, a tally and rows for each point, and kept outputs."""
+"""What shards leave behind: trial records, rows for each point, and kept outputs.
+
+A point whose trials come from several shards also has a tally, and gets its final rows from a summary.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,8 +42,11 @@ class PackedTrials:
     batches: list[dict[str, Any]]
     """The other columns of each."""
     outputs: list[_Output]
-    tally: dict[str, Any] | None
-    """None if the shard had only some of the candidates, and so could not settle its trial."""
+    outcome: PointRows | dict[str, Any] | None
+    """The final rows, if it had all of the point's trials, or else the totals of those that it had.
+
+    None if it had only some of the candidates, and so could not settle its trial.
+    """
     reused: int
     """The trials in which it computed nothing."""
 
@@ -89,10 +95,11 @@ def pack_trials(
         }
         for at, place in enumerate(chosen)
     ]
-    tally = _totals(plan, records) if whole else None
-    return PackedTrials(
-        point, records[0]["trial"], packed, outputs, tally, sum(len(it) == len(chosen) for it in reused)
-    )
+    outcome: PointRows | dict[str, Any] | None = None
+    if whole:
+        outcome = final_rows(plan, point, records) if len(records) == plan.trials else _totals(plan, records)
+    copied = sum(len(it) == len(chosen) for it in reused)
+    return PackedTrials(point, records[0]["trial"], packed, outputs, outcome, copied)
 
 
 def add_trials(connection: Connection, job_id: str, plan: Plan, shard: Sequence[PackedTrials]) -> Added:
@@ -104,19 +111,23 @@ def add_trials(connection: Connection, job_id: str, plan: Plan, shard: Sequence[
     ]
     connection.execute(insert(trial_batches), rows)
     added, finished = Added(reused_runs=sum(row["reused"] for row in rows)), {}
+    final = {it.point: it.outcome for it in shard if isinstance(it.outcome, PointRows)}
     for packed in shard:
         for kept, candidate, key in packed.outputs:
             place = {"point": kept.point, "model": kept.model, "trial": kept.trial, "candidate": candidate}
             write_chunks(connection, kept_chunks, kept.data, job_id=job_id, kind=kept.kind, key=key, **place)
             added.kept_bytes += len(kept.data) * (candidate == WINNER)
-        if packed.tally is not None:
-            finished[packed.point] = Tally(plan.baseline, packed.tally)
+        if packed.outcome is not None:
             added.reused += packed.reused
+            if isinstance(packed.outcome, dict):
+                finished[packed.point] = Tally(plan.baseline, packed.outcome)
         elif record := _settle(connection, job_id, len(plan.entries), packed, added):
             finished[packed.point] = Tally(plan.baseline, _totals(plan, [record]))
     if finished:
         _add_totals(connection, job_id, plan, finished)
-    added.points = list(finished)
+    if final:
+        replace_rows(connection, job_id, final)
+    added.points = [*finished, *final]
     return added
 
 

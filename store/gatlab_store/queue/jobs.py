@@ -157,14 +157,20 @@ def finish_job(
     A job that stops early still gets final rows, for the trials that it has.
     """
     ended = update(jobs).where(jobs.c.id == job_id).values(status=status, error=error, finished_at=now())
-    job = connection.execute(ended.returning(jobs.c.points, jobs.c.done, jobs.c.total)).one()
+    job = connection.execute(ended.returning(jobs.c.points, jobs.c.total)).one()
     drop_shards(connection, job_id)
-    if summarise and job.done and status != "succeeded":
-        begun = set(connection.scalars(select(tables.tallies.c.point).filter_by(job_id=job_id)))
-        strips = summary_shards(job.points, job.total // job.points)
-        queue_shards(connection, job_id, (it for it in strips if begun.intersection(points_of(it))))
+    if summarise and status != "succeeded" and queue_summaries(connection, job_id, job.points, job.total):
         connection.execute(update(jobs).where(jobs.c.id == job_id).values(summarising=True))
     log.info(f"job {status}", extra={"job": job_id} | ({"error": error} if error else {}))
+
+
+def queue_summaries(connection: Connection, job_id: str, points: int, total: int) -> bool:
+    """Says whether any point still lacks its final rows."""
+    tallied = set(connection.scalars(select(tables.tallies.c.point).filter_by(job_id=job_id)))
+    strips = [it for it in summary_shards(points, total // points) if tallied.intersection(points_of(it))]
+    if strips:
+        queue_shards(connection, job_id, strips)
+    return bool(strips)
 
 
 def drop_shards(connection: Connection, job_id: str) -> None:

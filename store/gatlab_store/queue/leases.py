@@ -21,8 +21,8 @@ from gatlab_store.disk import require_room
 from gatlab_store.errors import JobNotFound, LeaseLost, TooMuchKept
 from gatlab_store.queue.claims import ALONE_AFTER_LOSSES, Claim
 from gatlab_store.queue.fair_share import charge
-from gatlab_store.queue.jobs import drop_shards, finish_job, lock_job, queue_shards
-from gatlab_store.queue.sharding import candidate_shard, cut_again, summary_shards
+from gatlab_store.queue.jobs import drop_shards, finish_job, lock_job, queue_shards, queue_summaries
+from gatlab_store.queue.sharding import candidate_shard, cut_again
 from gatlab_store.queue.workers import live_slots
 from gatlab_store.tables import UNFINISHED, checkpoints, jobs, shards
 
@@ -87,8 +87,8 @@ def commit_trials(
         for place in added.taken_back:
             afresh = candidate_shard(claim.points.start, claim.trials, range(place, place + 1), stored=None)
             queue_shards(connection, job.id, [afresh])
-        if done == job.total:
-            queue_shards(connection, job.id, summary_shards(plan.size, plan.trials))
+        if done == job.total and not queue_summaries(connection, job.id, job.points, job.total):
+            _end(connection, job, "succeeded")
         charge(connection, job.id, job.owner, seconds)
 
 

@@ -119,7 +119,7 @@ def _cut(
             for point in range(first_point, first_point + len(seconds)):
                 yield candidate_shard(point, trials, candidates, expected)
         return
-    for it in trial_shards(seconds, len(trials), slots, repeats):
+    for it in trial_shards(seconds, len(trials), slots, repeats, copies=not missing):
         points = range(first_point + it["point_start"], first_point + it["point_stop"])
         moved = _rectangle("trials", points, trials, it["trials_per_claim"])
         yield moved | {"stored": len(stored) or none_stored}
@@ -130,12 +130,13 @@ def points_of(rectangle: Rectangle) -> range:
 
 
 def trial_shards(
-    seconds: Sequence[float], trials: int, slots: int, repeats: bool = False
+    seconds: Sequence[float], trials: int, slots: int, repeats: bool = False, copies: bool = False
 ) -> Iterator[Rectangle]:
     """Covers a job whose trials take `seconds` at each point, so that every slot gets some of it.
 
     Each rectangle spans all trials and is cut as it is claimed, so a submission stores at most one
     row for each point. Where trials only repeat the first few, cutting them apart would compute those again.
+    Points that are only copied share nothing, so each stays whole if it can, and then needs no summary.
     """
     share = sum(seconds) * trials / (2 * max(slots, 2))
     target = min(max(share, SHORTEST_SECONDS), LONGEST_SECONDS)
@@ -143,7 +144,7 @@ def trial_shards(
     while start < len(seconds):
         stop, width = start + 1, seconds[start]
         while stop < min(len(seconds), start + MOST_POINTS):
-            fewest_trials = 1 if (stop + 1 - start) * POINT_SECONDS <= target else trials
+            fewest_trials = trials if copies or (stop + 1 - start) * POINT_SECONDS > target else 1
             if (width + seconds[stop]) * fewest_trials > target:
                 break
             width += seconds[stop]
