@@ -1,7 +1,7 @@
 FROM python:3.11-slim-bookworm AS base
-# numba's threads run on OpenMP.
+# numba's threads run on OpenMP. The font has Chinese and Japanese characters, for names in figures.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 \
+    && apt-get install --yes --no-install-recommends libgomp1 fonts-droid-fallback \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/gatlab gatlab \
     && python -m venv /opt/gatlab

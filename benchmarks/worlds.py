@@ -188,7 +188,8 @@ def twins() -> None:
 
 
 def where_attention_wins(rows: list[Any]) -> Iterator[list[str]]:
-    contest, worlds = contest_of(Plan.load(gatcore.preset("atlas"))), []
+    atlas = Plan.load(gatcore.preset("atlas"))
+    contest, worlds = contest_of(atlas, atlas.model_names), []
     for linear, gcn, *others in zip(*[iter(rows)] * (len(contest.attending) + 2), strict=True):
         gains = [
             contest.gain([linear, gcn, *others], it, METRICS["node_accuracy"]) for it in contest.attending

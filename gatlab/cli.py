@@ -10,11 +10,11 @@ import typer
 from typer.core import TyperGroup
 
 from gatcore.errors import InputError
-from gatlab.commands import dataset, diagnose, doctor, jobs, run, service, specs, verify
+from gatlab.commands import dataset, diagnose, doctor, jobs, paper, run, service, specs, verify
 from gatlab.display.terminal import note, say, warn
 from gatlab.errors import ExitCode, GatlabError
 
-COMMAND_MODULES = [diagnose, run, specs, jobs, dataset, verify, service, doctor]
+COMMAND_MODULES = [diagnose, run, specs, jobs, paper, dataset, verify, service, doctor]
 
 
 class _OneLineErrors(TyperGroup):

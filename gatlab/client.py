@@ -14,7 +14,7 @@ from typing import Any, Self
 from gatlab.diagnosis import Report
 from gatlab.errors import UsageError
 from gatlab.job import Job
-from gatlab.overrides import override
+from gatlab.overrides import extended, override
 from gatlab.spec_files import load_spec
 from gatlab.transport import FilePath, Record, Transport, new_request_key, route
 from gatlab.uploads import is_path, write_files
@@ -182,8 +182,9 @@ class Client:
         """Checks a spec and estimates its cost, without creating a job.
 
         Returns:
-            A dictionary with the `spec` and its defaults, the numbers of `points` and `trials`, the
-                `estimated_seconds` on one thread, and the largest trial's `estimated_memory_bytes`.
+            A dictionary with the `spec` and its defaults, the numbers of `points` and `trials`, how many
+                of those would be `reused`, the `estimated_seconds` of the rest on one thread, and the largest
+                trial's `estimated_memory_bytes`.
 
         Raises:
             ApiError: The spec is invalid or past a limit. The error's `faults` name the wrong fields.
@@ -202,6 +203,26 @@ class Client:
             UsageError: A path names a model that the spec lacks, or removes a field that it lacks.
         """
         return override(_as_record(spec), changes, self._resolved_models)
+
+    def rerun(
+        self,
+        job: Job | str,
+        *,
+        trials: int | None = None,
+        add_models: Sequence[str | Mapping[str, Any]] = (),
+        changes: Mapping[str, Any] | None = None,
+    ) -> Job:
+        """Submits a job's spec again with some changes, and returns the new job. Only new runs are computed.
+
+        Args:
+            job: The earlier job, or its id.
+            trials: The new number of trials at each point, with the earlier ones.
+            add_models: Further models, such as `"gatv2"` or `{"type": "layer", "layer": "mine"}`.
+            changes: New values by dotted path, as for `override`.
+        """
+        earlier = self.job(job) if isinstance(job, str) else job
+        spec = extended(earlier.submitted_spec, earlier.spec, trials, add_models)
+        return self.submit(self.override(spec, changes or {}))
 
     def job(self, job_id: str) -> Job:
         """Fetches the job that has this id."""
@@ -222,7 +243,7 @@ class Client:
             status: One of `queued`, `running`, `succeeded`, `failed` and `cancelled`.
             owner: The name of the person who submitted the job.
             tag: One of the tags in the job's spec.
-            search: Part of a job's name or of a tag, or the start of its id.
+            search: Words in any order and case. Each is part of a name or tag, or the start of the id.
             limit: The largest number of jobs to return. By default, all are returned.
         """
         rows = self._transport.rows("/jobs", status=status, owner=owner, tag=tag, q=search)

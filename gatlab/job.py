@@ -31,18 +31,18 @@ class Figure:
         png (bytes): The picture as a PNG file, as it was when the figure was fetched.
     """
 
-    def __init__(self, transport: Transport, job_id: str, name: str) -> None:
+    def __init__(self, transport: Transport, job_id: str, name: str, choices: Record | None = None) -> None:
         self.name = name
-        self._transport = transport
+        self._transport, self._choices = transport, choices or {}
         self._path = route("jobs", job_id, "figures", name)
-        self.png = transport.send("GET", f"{self._path}.png").content
+        self.png = transport.send("GET", f"{self._path}.png", params=self._choices).content
 
     def save(self, path: FilePath) -> None:
         """Writes the figure in the format that the file's suffix names: `.png`, `.svg` or `.pdf`."""
         suffix = Path(path).suffix.lower().lstrip(".")
         if suffix not in list(FigureFormat):
             raise UsageError(f"{path}: the file name must end in .png, .svg or .pdf")
-        self._transport.download(f"{self._path}.{suffix}", Path(path))
+        self._transport.download(f"{self._path}.{suffix}", Path(path), params=self._choices)
 
     def _repr_png_(self) -> bytes:
         return self.png
@@ -85,6 +85,11 @@ class Job:
     def spec(self) -> Record:
         """The job's spec, with its defaults filled in. It can be submitted again."""
         return dict(self.record["spec"])
+
+    @property
+    def submitted_spec(self) -> Record:
+        """The spec as it was sent. Start from this one to change the job, so that its defaults can follow."""
+        return dict(self.record.get("submitted_spec") or self.record["spec"])
 
     def __repr__(self) -> str:
         progress = self.record["progress"]
@@ -235,20 +240,57 @@ class Job:
         models = ", ".join(dict.fromkeys(row["model"] for row in kept)) or "none"
         raise UsageError(f"job {self.id} kept no weights of {model!r} at point {point}; it kept: {models}")
 
-    def figures(self) -> dict[str, str]:
+    def figures(self, *, models: Sequence[str] = (), metric: str | None = None) -> dict[str, str]:
         """Lists the job's figures, as a dictionary from name to title. The first is the main one."""
-        return {row["name"]: row["title"] for row in self._transport.rows(self._route("figures"))}
+        listed = self._transport.record("GET", self._route("figures"), params=_choices(models, metric))
+        return {row["name"]: row["title"] for row in listed["rows"]}
 
-    def figure(self, name: str | None = None) -> Figure:
+    def figure(
+        self,
+        name: str | None = None,
+        *,
+        width: str | float | None = None,
+        models: Sequence[str] = (),
+        metric: str | None = None,
+    ) -> Figure:
         """Fetches the figure of this name, or by default the main one.
+
+        Args:
+            name: One of the names that `figures` gives.
+            width: `column`, `page` or a number of inches. The figure is then for a paper, and has no title
+                and no caption.
+            models: The models to show, in this order. By default all.
+            metric: The metric to show, in place of the main one.
 
         Raises:
             GatlabError: The job has no such figure, perhaps because no trial has finished yet.
         """
-        if not (name := name or next(iter(self.figures()), None)):
+        if not (name := name or next(iter(self.figures(models=models, metric=metric)), None)):
             cause = ": nothing that it measured is defined" if self.record["progress"]["done"] else " yet"
             raise GatlabError(f"job {self.id} has no figure{cause}")
-        return Figure(self._transport, self.id, name)
+        return Figure(self._transport, self.id, name, _choices(models, metric, width))
+
+    def table(
+        self, format: Literal["tex", "md"] = "tex", *, models: Sequence[str] = (), metric: str | None = None
+    ) -> str:
+        """Fetches a table of models by points as LaTeX or Markdown, with the best and its ties in bold.
+
+        Args:
+            format: `tex` gives a `tabular` that needs the package booktabs.
+            models: The models to show, in this order. Only they compete for the bold.
+            metric: The metric to show, in place of the main one.
+        """
+        path = f"{self._route('table')}.{route(format)[1:]}"
+        return self._transport.send("GET", path, params=_choices(models, metric)).text
+
+    def bundle(self, path: FilePath = "bundle.zip") -> Path:
+        """Writes the spec, provenance, tables, figures and a plotting script to a zip file, and returns it.
+
+        Raises:
+            ApiError: The job has not succeeded.
+        """
+        self._transport.download(self._route("bundle") + ".zip", Path(path))
+        return Path(path)
 
     def save(self, folder: FilePath | None = None, *, formats: Sequence[str] = ("png",)) -> Path:
         """Writes the job's spec, tables, figures and kept outputs to a folder, and returns the folder.
@@ -274,3 +316,8 @@ class Job:
     def _table(self, name: str) -> io.StringIO:
         response = self._transport.send("GET", self._route(name) + ".csv", params={"raw": True})
         return io.StringIO(response.content.decode("utf-8-sig"), newline="")
+
+
+def _choices(models: Sequence[str], metric: str | None, width: str | float | None = None) -> Record:
+    chosen = {"model": models if isinstance(models, str) else list(models), "metric": metric, "width": width}
+    return {name: value for name, value in chosen.items() if value}

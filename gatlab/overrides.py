@@ -1,7 +1,7 @@
 """Changing a spec by dotted paths, as `--set data.n=4000` does."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +31,19 @@ def override(spec: Record, changes: Mapping[str, Any], models_of: ModelsOf) -> R
                 _set(spec, path, None, models_of)
         else:
             _set(spec, path, value, models_of)
+    return spec
+
+
+def extended(submitted: Record, resolved: Record, trials: int | None, models: Sequence[Any]) -> Record:
+    """A job's spec with more trials or models. It may reuse runs, even if the job itself did not."""
+    spec = {name: value for name, value in submitted.items() if name != "reuse"}
+    if trials is not None:
+        spec["trials"] = trials
+    if models and "models" not in resolved:
+        raise UsageError("cannot add a model: a diagnosis chooses its own")
+    if models:
+        usual = [model["type"] for model in resolved["models"]]
+        spec["models"] = [*(spec.get("models") or usual), *([models] if isinstance(models, str) else models)]
     return spec
 
 

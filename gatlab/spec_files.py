@@ -26,6 +26,7 @@ _PLAIN_VALUES = {
     "float": rf"[-+]?(?:(?:{_WHOLE}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?|\.inf)|\.nan",
     "merge": "<<",
 }
+_NAMING_FIELDS = ("name", "tags", "baseline", "like", "layer", "data.name", "data.like")
 # The web page's editor has the same patterns, in numbers.js.
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?(\d{1,2}(,\d{3})+(\.\d+)?(?!\d)|\d+,\d+)([eE][-+]?\d+)?")
 _COMMA_BEFORE_ZEROS = re.compile(r"(?<![\w.])\d+,0\d+")
@@ -79,10 +80,10 @@ def read_spec_file(path: Path) -> SpecFile:
     return SpecFile(name, spec, outline)
 
 
-def parse_value(text: str) -> Any:
-    """One value, written as in a YAML spec."""
+def parse_value(text: str, field: str = "") -> Any:
+    """One value, written as it would be for this field in a YAML spec."""
     try:
-        return _parse(text, must_be_json=False)[0]
+        return _parse(text, must_be_json=False, field=field)[0]
     except (yaml.YAMLError, ValueError, KeyError, RecursionError) as error:
         raise UsageError(f"cannot read the value {text!r}: {_cause(error)}") from None
 
@@ -108,7 +109,7 @@ def _read_text(path: Path) -> str:
     return re.sub("\r\n?", "\n", content.decode("utf-8-sig"))
 
 
-def _parse(text: str, *, must_be_json: bool) -> tuple[Any, yaml.Node | None]:
+def _parse(text: str, *, must_be_json: bool, field: str = "") -> tuple[Any, yaml.Node | None]:
     try:
         value = json.loads(text)
     except json.JSONDecodeError:
@@ -116,13 +117,30 @@ def _parse(text: str, *, must_be_json: bool) -> tuple[Any, yaml.Node | None]:
             raise
         _refuse_misleading_blanks(text)
         outline = _outline(text)
-        value = outline and _Loader("").construct_document(outline)
+        value = outline and _Loader("").construct_document(_with_names_as_text(outline, field))
         # The round trip gives each alias a copy of its own, so that an override changes only one.
         return json.loads(json.dumps(value)), outline
     # JSON's own parser knows no lines. YAML's reads all but the oddest JSON.
     with suppress(yaml.YAMLError):
-        return value, _outline(text)
+        outline = _outline(text)
+        if outline and field in _NAMING_FIELDS:
+            value = _Loader("").construct_document(_with_names_as_text(outline, field))
+        return value, outline
     return value, None
+
+
+def _with_names_as_text(node: yaml.Node, field: str) -> yaml.Node:
+    """A name stays as it is written, even 2024 or 1.10. It makes copies, since an alias shares its node."""
+    if isinstance(node, yaml.MappingNode) and field != "arguments":
+        pairs = [(key, _with_names_as_text(value, key.value)) for key, value in node.value]
+        return yaml.MappingNode(node.tag, pairs, node.start_mark)
+    if isinstance(node, yaml.SequenceNode):
+        return yaml.SequenceNode(
+            node.tag, [_with_names_as_text(it, field) for it in node.value], node.start_mark
+        )
+    if field in _NAMING_FIELDS and node.tag.removeprefix(_TAG) in ("int", "float", "bool"):
+        return yaml.ScalarNode(_TAG + "str", node.value)
+    return node
 
 
 def _refuse_misleading_blanks(text: str) -> None:

@@ -109,12 +109,12 @@ class Transport:
 
         self._persist(attempt)
 
-    def download(self, path: str, target: Path) -> None:
+    def download(self, path: str, target: Path, **options: Any) -> None:
         """Streams an answer to a file, which appears only once it is whole."""
         partial = target.with_name(target.name + ".part")
 
         def attempt() -> None:
-            with self._http.stream("GET", path) as response:
+            with self._http.stream("GET", path, timeout=_SLOW_TIMEOUT, **options) as response:
                 chunks = self._accept(response).iter_bytes()
                 with partial.open("wb") as file:
                     file.writelines(chunks)

@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any, cast
 
 from gatcore.experiments.choices import choices, edge_notes
@@ -14,8 +15,8 @@ from gatcore.model import Model, Point
 from gatcore.results.attention import HISTOGRAM_BINS, HISTOGRAM_WIDTH, mean_and_std
 from gatcore.results.class_pairs import bounded
 from gatcore.results.metrics import Metric, metric_named
-from gatcore.results.records import TrialRecord
-from gatcore.results.rows import AttentionRow, ClassPair, Group, PointRows, ResultRow, Statistic
+from gatcore.results.records import ModelRecord, TrialRecord
+from gatcore.results.rows import AttentionRow, ClassPair, Comparison, Group, PointRows, ResultRow, Statistic
 from gatcore.results.shared_nodes import SharedNodes
 from gatcore.results.statistics import describe, mean_of
 from gatcore.results.tally import State, Tally, counted_metrics, differences, rivals
@@ -45,6 +46,27 @@ def final_rows(plan: Plan, point: int, records: Iterable[TrialRecord]) -> PointR
         tally.add(record)
         evidence.add(record)
     return _rows(evidence, tally)
+
+
+def differences_from(
+    plan: Plan, point: int, records: Iterable[TrialRecord], baseline: str, metric: str
+) -> dict[str, Comparison]:
+    """Each other model's `difference` in one metric, as its row would have it with this baseline."""
+    plan = copy(plan)
+    plan.baseline = baseline
+    evidence, tally = _Evidence(plan, point, final=True), Tally(baseline)
+    for record in records:
+        models: dict[str, ModelRecord] = {
+            name: {**it, "heads": [], "metrics": {metric: it["metrics"].get(metric)}}
+            for name, it in record["models"].items()
+        }
+        tally.add({**record, "models": models})
+        evidence.add({**record, "models": models})
+    return {
+        name: {"baseline": baseline, "metrics": evidence.statistics(name, "differences", state)}
+        for name, state in tally.state.items()
+        if name != baseline
+    }
 
 
 class _Evidence:
@@ -133,6 +155,7 @@ def _result_row(
         },
         "notes": [
             *point.data.notes(),
+            *evidence.plan.repeat_notes(point.coordinates),
             *dict.fromkeys(note for variant in variants for note in variant.notes_for_readers(point)),
             # Advice on changing a model is of use only where the spec chooses the models.
             *(advice if "models" in KINDS[point.kind].fields else ()),

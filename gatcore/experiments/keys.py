@@ -38,7 +38,7 @@ class Environment(TypedDict):
 
 def environment(device: str, threads: int) -> Environment:
     """For a CPU, it loads neither torch nor numba. The device and the failed checks decide the back end."""
-    machine = _digest([_software(), processor_type(device), threads, sorted(failed_checks)])
+    machine = _digest([software_digest(), processor_type(device), threads, sorted(failed_checks)])
     return {"machine": machine, "plugins": {name: _plugin_digest(name) for name in PLUGINS}}
 
 
@@ -91,7 +91,7 @@ def _digest(value: object) -> str:
 
 
 @cache
-def _software() -> str:
+def software_digest() -> str:
     files = sorted(Path(gatcore.__file__).parent.rglob("*.py"))
     source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     versions = [[it.version for it in distributions(name=name)][:1] for name in _LIBRARIES]

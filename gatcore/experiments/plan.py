@@ -1,8 +1,8 @@
 """A spec that has been understood: its sweep, and the validated experiment at each point."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, partial
 from typing import Any, NoReturn, Self
 
 from gatcore.cost import Cost, Speeds
@@ -49,9 +49,15 @@ class Plan:
         if top.sample and not top.sweep:
             raise spec_error("/sample", "draws its points from `sweep`, which is empty")
 
+        self._data = Template(source, {"source": "csbm", **top.data}, "data", "/data")
+        evaluate = partial(
+            self._data.evaluate, defaults=recipe_defaults(top.recipe, source), varying=top.sweep
+        )
         self._definitions = {
             group: {
-                path: sweep.parse_definition(pointer(group, path), raw, group == "sweep" and bool(top.sample))
+                path: sweep.parse_definition(
+                    pointer(group, path), raw, evaluate, group == "sweep" and bool(top.sample)
+                )
                 for path, raw in axes.items()
             }
             for group, axes in (("sweep", top.sweep), ("tune", top.tune))
@@ -61,7 +67,6 @@ class Plan:
         if limits:
             candidates, at = sweep.grid_size(list(tuned.values())), "/sample" if top.sample else "/sweep"
             assessment.check_size(self.size, candidates, self.trials, limits, at)
-        self._data = Template(source, {"source": "csbm", **top.data}, "data", "/data")
         own = self._kind.settings
         self._settings = (
             Template(own[1], getattr(top, own[0]) or {}, own[0], pointer(own[0])) if own else None
@@ -119,6 +124,16 @@ class Plan:
             Entry(contender.name, contender.values(position), criterion.name, criterion.better == "lower")
             for contender, position in self._places
         ]
+
+    def repeat_notes(self, coordinates: Mapping[str, Any] | None = None) -> list[str]:
+        """On the swept values that are given more than once: those at one point, or else all."""
+        notes = (
+            axis.repeat_note(value)
+            for axis in self.axes
+            if not axis.is_sampled
+            for value in ([coordinates[axis.path]] if coordinates else axis.values)
+        )
+        return list(dict.fromkeys(filter(None, notes)))
 
     def point(self, index: int) -> Point:
         """Of a tuned model, it holds the first candidate."""
@@ -273,7 +288,7 @@ def sections_at_most(raw: object) -> float:
     try:
         spec = validate(Spec, raw)
         axes = [
-            sweep.parse_definition("", it)
+            sweep.parse_definition("", it, lambda _: 1)
             for it in (*spec.tune.values(), *({} if spec.sample else spec.sweep).values())
         ]
     except SpecError:

@@ -8,6 +8,8 @@ from gatcore.specs.section import Section
 from gatcore.specs.sweep import Range, SampledRange
 from gatcore.specs.template import numeric_fields
 
+_FORMULA = {"type": "string", "title": "Formula"}
+
 
 def spec_schema() -> dict[str, Any]:
     sources = {(name, source): None for kind in KINDS.values() for name, source in kind.sources.items()}
@@ -25,9 +27,16 @@ def spec_schema() -> dict[str, Any]:
     }
     for group, ranges in (("sweep", SampledRange), ("tune", Range)):
         listed = {"type": "array", "minItems": 1, "items": {}}
-        fields[group]["additionalProperties"] = {"anyOf": [listed, ranges.model_json_schema()]}
+        fields[group]["additionalProperties"] = {"anyOf": [listed, _range_schema(ranges)]}
     for name, section in (kind.settings for kind in KINDS.values() if kind.settings):
         fields[name] = _section_schema(section)
+    return schema
+
+
+def _range_schema(section: type[Range]) -> dict[str, Any]:
+    schema = section.model_json_schema()
+    for end in ("start", "stop"):
+        schema["properties"][end] = {"anyOf": [schema["properties"][end], _FORMULA]}
     return schema
 
 
@@ -37,6 +46,6 @@ def _section_schema(section: type[Section], **fixed: str) -> dict[str, Any]:
     schema.pop("required", None)
     fields = schema["properties"]
     for name in numeric_fields(section):
-        fields[name] = {"anyOf": [fields[name], {"type": "string", "title": "Formula"}]}
+        fields[name] = {"anyOf": [fields[name], _FORMULA]}
     fields.update({name: {"type": "string", "const": value} for name, value in fixed.items()})
     return schema

@@ -35,7 +35,7 @@ class _Trait(NamedTuple):
 
 
 def draw_gains(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
-    metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan)
+    metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan, subject.looks)
     assert contest
     traits, verdicts, gains = [], [], []
     for _, rows in subject.points():
@@ -47,7 +47,7 @@ def draw_gains(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     by_model = dict(zip(contest.attending, np.array(gains, float).T, strict=True))
     first, colours = contest.attending[0], np.array(list(_VERDICTS.values()))[verdicts]
     sheet.note(f"Each dot is {plain(first)} in one world.")
-    for panel, trait in _draw_means(sheet, subject, traits, by_model, f"Gain in {plain(metric.phrase, 40)}"):
+    for panel, trait in _draw_means(sheet, subject, traits, by_model, subject.axis_label(metric, "Gain in")):
         panel.axhline(0, color="#222222", linewidth=0.7)
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(colours)) * bool(trait.names)
         size = min(max(3000 / len(colours), 1), 12)
@@ -73,7 +73,7 @@ def draw_worlds(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
         table[np.isnan(table)] = np.inf
         sheet.note("A world without a median counts as the highest, so a line stops where most have none.")
     by_model = dict(zip(subject.looks, table.T, strict=True))
-    _draw_means(sheet, subject, traits, by_model, plain(metric.axis_label, 40), by_median)
+    _draw_means(sheet, subject, traits, by_model, subject.axis_label(metric), by_median)
 
 
 def _draw_means(

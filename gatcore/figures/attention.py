@@ -23,14 +23,14 @@ GROUPS = {"intra": ("Intra-class", INTRA), "inter": ("Inter-class", INTER)}
 class GammaPanel:
     """Groups of edges, each with the mean and spread of its γ, beside the uniform value."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._grid = subject.grid
+    def __init__(self, subject: Subject, model: str) -> None:
+        self._grid, self._model = subject.grid, plain(model)
         self._series: dict[str, Series] = {}
         self._uniform = Series("Mean 1/|Nᵢ|", UNIFORM, subject.grid)
 
     def series(self, label: str, look: Look) -> Series:
         if label not in self._series:
-            self._series[label] = Series(label, look, self._grid)
+            self._series[label] = Series(label, look, self._grid, self._model)
         return self._series[label]
 
     def add(self, cell: Cell, label: str, look: Look, groups: Iterable[Group]) -> None:
@@ -65,7 +65,7 @@ def pool(groups: Iterable[Group]) -> tuple[float | None, float | None]:
 
 
 def draw_gamma(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
-    panels: dict[int, GammaPanel] = defaultdict(lambda: GammaPanel(subject))
+    panels: dict[int, GammaPanel] = defaultdict(lambda: GammaPanel(subject, entry.model))
     for cell, layer, heads in _layers(subject, entry.model):
         for name, (label, look) in GROUPS.items():
             panels[layer].add(cell, label, look, (head["groups"][name] for head in heads))
@@ -89,7 +89,7 @@ def draw_heads(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
         head, cell = (row["layer"], row["head"]), subject.grid.cell(row["point"])
         heads.add(head)
         if head not in panels and len(panels) < MAX_PANELS:
-            panels[head] = GammaPanel(subject)
+            panels[head] = GammaPanel(subject, entry.model)
         if head in panels:
             for label, look, group in _class_groups(row):
                 panels[head].add(cell, label, look, [group])

@@ -1,14 +1,15 @@
 """Which figures a job has."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from gatcore.experiments.plan import Plan
 from gatcore.figures.grid import Grid
+from gatcore.figures.view import View
 from gatcore.results.gain import Contest
-from gatcore.results.metrics import main_metric
+from gatcore.results.metrics import Metric, main_metric, metric_named
 from gatcore.results.rows import AttentionRow, ResultRow
 
 Drawing = Literal[
@@ -78,39 +79,47 @@ MODEL_FIGURES: dict[Drawing, str] = {
 
 
 def catalogue(
-    plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+    plan: Plan, results: Iterable[ResultRow], attention: Iterable[AttentionRow], view: View
 ) -> list[FigureEntry]:
     """The figures that these rows support, in whatever order the rows come."""
     measured: set[str] = set()
     paired: set[str] = set()
     attending: set[str] = set()
     has_curves = has_layers = has_matrices = False
-    for row in results:
+    shown = view.shown(plan)
+    for row in (it for it in results if it["model"] in shown):
         measured.update(metric for metric, statistic in row["metrics"].items() if statistic is not None)
         paired.update(row["difference"]["metrics"] if "difference" in row else ())
         has_curves |= "curves" in row
         has_layers |= "by_layer" in row
-    for head in attention:
+    for head in (it for it in attention if it["model"] in shown):
         has_matrices |= "matrix" in head
         if head["by_class"] or "left_out" in head:
             attending.add(head["model"])
-    headline = main_metric(measured, plan.metric)
-    contest = contest_of(plan) if headline and plan.metrics[headline].centre == "mean" else None
+    view.check_metric(measured)
+    headline = main_metric(measured, view.metric or plan.metric)
+    main = metric_named(headline or "", plan.metrics)
+    contest = contest_of(plan, shown) if main.better and main.centre == "mean" else None
     if plan.sample:
-        return list(_sample_figures(plan, headline, contest))
+        return list(_sample_figures(main, contest)) if headline else []
     plots = [
         replace(entry, metrics=sorted(entry.metrics, key=lambda metric: metric != headline))
-        for entry in _metric_figures(plan, headline)
+        for entry in _metric_figures({**plan.metrics, main.name: main}, headline)
         if measured.intersection(entry.metrics)
     ]
     plots.sort(key=lambda entry: headline not in entry.metrics)
+    if view.metric and plots:
+        plots[0] = replace(plots[0], title=main.label, metrics=[main.name])
     entries = plots[:1]
     if headline and len(Grid(plan).dimensions) > 1:
         entries.insert(0, FigureEntry("phase", "Phase diagram of each model", "phase", [headline]))
-        if len(plan.model_names) > 1:
+        if len(shown) > 1 and main.better:
             entries.insert(0, FigureEntry("winner", "Which model wins", "winner", [headline]))
     if has_layers:
-        entries.insert(0, FigureEntry("layers", "Accuracy and class separation by layer", "layers"))
+        entries.insert(
+            len(entries) if view.metric else 0,
+            FigureEntry("layers", "Accuracy and class separation by layer", "layers"),
+        )
     if has_matrices:
         entries.append(FigureEntry("lookup", "Which key each query attends to", "lookup"))
     if headline and headline in paired:
@@ -124,22 +133,24 @@ def catalogue(
     return entries + plots[1:] + list(_model_figures(plan, attending))
 
 
-def contest_of(plan: Plan) -> Contest | None:
-    return Contest.among({it.name: it.template.raw["type"] for it in plan.contenders}, plan.baseline)
+def contest_of(plan: Plan, shown: Collection[str]) -> Contest | None:
+    """The rivals count even where they are not shown."""
+    contest = Contest.among({it.name: it.template.raw["type"] for it in plan.contenders}, plan.baseline)
+    attending = [name for name in contest.attending if name in shown] if contest else []
+    return contest._replace(attending=attending) if contest and attending else None
 
 
-def _sample_figures(plan: Plan, headline: str | None, contest: Contest | None) -> Iterator[FigureEntry]:
+def _sample_figures(main: Metric, contest: Contest | None) -> Iterator[FigureEntry]:
     """The other figures need a grid."""
-    if headline and contest:
-        yield FigureEntry("atlas", _GAIN_TITLE, "atlas", [headline])
-    if headline:
-        yield FigureEntry("worlds", f"{plan.metrics[headline].label} across the worlds", "worlds", [headline])
+    if contest:
+        yield FigureEntry("atlas", _GAIN_TITLE, "atlas", [main.name])
+    yield FigureEntry("worlds", f"{main.label} across the worlds", "worlds", [main.name])
 
 
-def _metric_figures(plan: Plan, headline: str | None) -> Iterator[FigureEntry]:
+def _metric_figures(metrics: Mapping[str, Metric], headline: str | None) -> Iterator[FigureEntry]:
     yield from METRIC_FIGURES
     grouped = {name for entry in METRIC_FIGURES for name in entry.metrics}
-    for position, (name, metric) in enumerate(plan.metrics.items()):
+    for position, (name, metric) in enumerate(metrics.items()):
         if (metric.plotted or name == headline) and name not in grouped:
             yield FigureEntry(f"metric-{_slug(name, position)}", metric.label, "metrics", [name])
 

@@ -1,6 +1,5 @@
 """A sweep arranged for drawing: its distinct values in order, and the cell that each row falls in."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from gatcore.arrays import Floats, Mask
 from gatcore.experiments.plan import Plan
 from gatcore.figures.text import field_label, value_labels
+from gatcore.specs.sweep import identity
 
 Array = TypeVar("Array", Floats, Mask)
 Cell = tuple[int, ...]
@@ -42,10 +42,10 @@ class Dimension:
         return "log" if self.scale == "log" else "linear"
 
     @property
-    def is_sparse(self) -> bool:
-        """Whether the values lie far enough apart, on their scale, for each to have a tick."""
+    def least_gap(self) -> float:
+        """Between neighbouring values on their scale, as a share of their whole range."""
         gaps = np.diff(np.log(self.positions) if self.scale == "log" else self.positions)
-        return bool(gaps.min() > 0.15 * gaps.sum())
+        return float(gaps.min() / gaps.sum())
 
 
 class Grid:
@@ -64,12 +64,12 @@ class Grid:
         self.dimensions = sorted(varying, key=lambda it: (it.numeric, len(it.values)), reverse=True)
         self.shape = tuple(len(dimension.values) for dimension in self.dimensions)
         self._places = {
-            dimension.path: {_key(value): place for place, value in enumerate(dimension.values)}
+            dimension.path: {identity(value): place for place, value in enumerate(dimension.values)}
             for dimension in self.dimensions
         }
 
     def cell(self, point: dict[str, Any]) -> Cell:
-        return tuple(places[_key(point[path])] for path, places in self._places.items())
+        return tuple(places[identity(point[path])] for path, places in self._places.items())
 
     def index(self, cell: Cell) -> int:
         """The cell's point in the plan."""
@@ -113,13 +113,9 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _key(value: Any) -> float | str:
-    return float(value) if _is_number(value) else json.dumps(value, sort_keys=True)
-
-
 def _dimension(path: str, values: Sequence[Any], log: bool, stride: int) -> Dimension:
     numeric = all(map(_is_number, values))
-    distinct = {_key(value): index for index, value in enumerate(values)}.values()
+    distinct = {identity(value): index for index, value in enumerate(values)}.values()
     order = sorted(distinct, key=lambda index: values[index]) if numeric else list(distinct)
     ordered = [values[index] for index in order]
     scale: Scale = "log" if log else _natural_scale(ordered) if numeric else "ordinal"

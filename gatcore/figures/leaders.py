@@ -38,7 +38,6 @@ def leaders(
 
     The list is empty where no model has a value. None means that there is no interval to judge by.
     """
-    sign = -1 if metric.better == "lower" else 1
     estimates = {row["model"]: Estimate.of_metric(row, metric) for row in point}
     rows = [row for row in point if row["metrics"].get(metric.name)]
     if all(estimates[row["model"]].value == math.inf for row in rows):
@@ -49,10 +48,15 @@ def leaders(
             on_dataset and "covers" not in (row["metrics"][metric.name] or {})
         ):
             return None
-    if len(rows) == 1:
+    if len(rows) == 1 or not (best := best_row(rows, metric)):
         return None
-    best = max(rows, key=lambda row: sign * (estimates[row["model"]].value or 0))
     return [row["model"] for row in rows if row is best or _p_value(best, row, metric) > level]
+
+
+def best_row(point: Sequence[ResultRow], metric: Metric) -> ResultRow | None:
+    sign = -1 if metric.better == "lower" else 1
+    rows = (row for row in point if row["metrics"].get(metric.name))
+    return max(rows, key=lambda row: sign * (Estimate.of_metric(row, metric).value or 0), default=None)
 
 
 def _p_value(best: ResultRow, rival: ResultRow, metric: Metric) -> float:

@@ -17,7 +17,7 @@ from gatcore.figures.palette import ColourScale
 from gatcore.figures.series import PROVISIONAL, Measurements
 from gatcore.figures.sheet import Sheet, show_dimension
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import panel_title, plain
+from gatcore.figures.text import panel_title
 
 MAX_SLICES = 4
 MAX_PANELS = 16
@@ -77,7 +77,7 @@ def draw_phase(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
             if np.isinf(values).any():
                 plane.fill(np.isinf(values), "Above the range searched", CENSORED)
         mark_boundaries(sheet, row_panels, subject, rest)
-    sheet.colour_bar(colours, panels, plain(metric.axis_label, 60), log=log)
+    sheet.colour_bar(colours, panels, subject.axis_label(metric), log=log)
 
 
 def _colour_scale(values: Floats, log: bool, lower_is_better: bool) -> ColourScale:

@@ -15,7 +15,7 @@ def draw_metrics(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     threshold = metrics[0].centre == "median"
     charts = [
         Chart(
-            plain(metric.axis_label, 60),
+            subject.axis_label(metric),
             list(by_model.values()),
             log=threshold,
             bounds=(metric.low, metric.high),
@@ -35,10 +35,11 @@ def draw_metrics(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
 
 
 def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
-    found, quantity = Measurements(subject, entry.metrics), plain(subject.metric(entry.metrics[0]).phrase, 60)
+    found = Measurements(subject, entry.metrics)
+    label = subject.axis_label(subject.metric(entry.metrics[0]), "Mean difference in")
     intervals = ", with 95% intervals" * subject.remarks.has_intervals
     sheet.note(f"Means of the difference on each trial's shared draw{intervals}.")
-    charts = [Chart(f"Mean difference in {quantity}", list(found.differences.values()), reference=0)]
+    charts = [Chart(label, list(found.differences.values()), reference=0)]
     if any((series.high > 0).any() for series in found.left_out.values()):
         sheet.note(
             "A trial in which either model never succeeds or diverges is left out of their difference."
@@ -48,7 +49,7 @@ def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
 
 
 def draw_gain(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
-    metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan)
+    metric, contest = subject.metric(entry.metrics[0]), contest_of(subject.plan, subject.looks)
     assert contest
     series = {it: Series(plain(it), subject.looks[it], subject.grid) for it in contest.attending}
     for cell, rows in subject.points():
@@ -59,5 +60,5 @@ def draw_gain(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
         f"Against the best of {', '.join(map(plain, contest.rivals))} at each point. Only the baseline has "
         "an interval, which lies above 0 only where the paired 95% interval against each of them does."
     )
-    chart = Chart(f"Gain in {plain(metric.phrase, 60)}", list(series.values()), reference=0)
+    chart = Chart(subject.axis_label(metric, "Gain in"), list(series.values()), reference=0)
     draw_charts(sheet, subject, [chart])

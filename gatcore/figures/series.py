@@ -18,15 +18,17 @@ PROVISIONAL = "Means stand in for medians until the job ends."
 class Series:
     """A quantity with its interval and its prediction. A censored value or an open end is +∞."""
 
-    def __init__(self, label: str, look: Look, grid: Grid) -> None:
-        self.label = label
+    def __init__(self, label: str, look: Look, grid: Grid, model: str = "") -> None:
+        """Give the `model` where the label is not its name."""
+        self.label, self._model = label, model
         self.look = look
         self.value, self.low, self.high, self.theory = (np.full(grid.shape, np.nan) for _ in range(4))
         self._theories: set[str] = set()
 
     @property
     def theory_label(self) -> str:
-        return "; ".join(sorted(self._theories))
+        whose = f"{self._model}, {self.label.lower()}" if self._model else self.label
+        return f"{whose}: {'; '.join(sorted(self._theories))}" if self._theories else ""
 
     def measure(
         self, cell: Cell, value: float | None, interval: Sequence[float | None] | None = None
@@ -56,7 +58,7 @@ class Measurements:
         self.provisional = False
         """Whether a mean stands in for a median that a running job does not have yet."""
         for cell, point in subject.points():
-            for row in point:
+            for row in (it for it in point if it["model"] in subject.looks):
                 for metric in metrics:
                     if metric in row["metrics"]:
                         self._add(row, cell, subject.metric(metric))

@@ -13,7 +13,7 @@ from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullFormatter,
 
 from gatcore.figures.grid import Dimension, spread
 from gatcore.figures.palette import ColourScale
-from gatcore.figures.text import axis_label, number_labels, wrapped
+from gatcore.figures.text import axis_label, length, number_labels, wrapped
 
 # Lengths are in inches.
 MIN_WIDTH = 6.4
@@ -21,11 +21,15 @@ PANEL_WIDTH = 3.1
 MARGIN = 0.1
 LINE_HEIGHT = 0.17
 CHARACTER_WIDTH = 0.064
+NARROWEST_PANEL = 1.6
+PAPER_CHARACTER_WIDTH = 0.058
 
 
 class Sheet:
-    def __init__(self) -> None:
-        self.figure = Figure()
+    def __init__(self, width: float | None = None) -> None:
+        """With a `width` it is for a paper, which has its own caption. Otherwise it grows with its panels."""
+        self.figure, self._width = Figure(), width
+        self._panel_size = 0.0, 0.0
         self._keys: dict[str, Artist] = {}
         self._notes: dict[str, None] = {}
         self.warnings: list[str] = []
@@ -34,10 +38,19 @@ class Sheet:
     def panels(self, count: int, columns: int | None = None) -> list[Axes]:
         """`count` panels, row by row: by default in a block a little wider than it is high."""
         columns = columns or (count if count <= 3 else min(math.ceil(math.sqrt(count)), 4))
+        if self._width:
+            fitting = (
+                1 if count <= 3 and self._width < 2.5 * NARROWEST_PANEL else self._width // NARROWEST_PANEL
+            )
+            columns = math.ceil(columns / math.ceil(columns / fitting))
         rows = math.ceil(count / columns)
-        self.figure.set_size_inches(
-            max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6), 2.4 * rows + (1.2 if count <= 2 else 0.6)
-        )
+        if self._width:
+            across = self._width / columns
+            self._panel_size = across, min(max(0.68 * across, 1.55), 2.8)
+            self.figure.set_size_inches(self._width, rows * self._panel_size[1])
+        else:
+            width = max(MIN_WIDTH, PANEL_WIDTH * columns + 0.6)
+            self.figure.set_size_inches(width, 2.4 * rows + (1.2 if count <= 2 else 0.6))
         return [self.figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
     def key(self, label: str, handle: Artist) -> None:
@@ -61,8 +74,10 @@ class Sheet:
         if log:
             use_log_ticks(bar.ax.yaxis)
 
-    def finish(self, title: str, caption: str) -> Figure:
+    def finish(self, title: str, caption: str, partial: str = "") -> Figure:
         """Grows the figure to fit the text above and below the panels, so that text never squeezes them."""
+        if self._width:
+            return self._finish_for_paper(self._width, partial)
         width, body = self.figure.get_size_inches()
         characters = int((width - 2 * MARGIN) / CHARACTER_WIDTH)
         heading = wrapped(caption, characters)
@@ -87,11 +102,50 @@ class Sheet:
             )
         return figure
 
+    def _finish_for_paper(self, width: float, partial: str) -> Figure:
+        """Of the caption, only the warning that trials are missing is left."""
+        figure, (across, up) = self.figure, (int(it / PAPER_CHARACTER_WIDTH) for it in self._panel_size)
+        panels = [it for it in figure.axes if it.get_subplotspec() and it.get_label() != "<colorbar>"]
+        columns = round(width / self._panel_size[0])
+        # A label that all the panels share is needed only along the edge.
+        if len({it.get_ylabel() for it in panels}) == 1:
+            for panel in (it for at, it in enumerate(panels) if at % columns):
+                panel.set_ylabel("")
+        if len({it.get_xlabel() for it in panels}) == 1:
+            for panel in panels[:-columns]:
+                panel.set_xlabel("")
+        for axes in figure.axes:
+            for child in (axes, *axes.child_axes):
+                texts = (
+                    (child.title, across - 8),
+                    (child.xaxis.label, across - 8),
+                    (child.yaxis.label, up - 5),
+                )
+                for text, room in texts:
+                    lines = (wrapped(line, room) for line in text.get_text().splitlines())
+                    text.set_text("\n".join(it for some in lines for it in some))
+        characters = int(width / PAPER_CHARACTER_WIDTH)
+        figure.set_layout_engine("constrained", w_pad=0.03, h_pad=0.03)
+        if partial:
+            figure.suptitle(partial, size=7, color="#555555")
+        below = 0.0
+        if self._keys:
+            labels = ["\n".join(wrapped(label, characters - 10)) for label in self._keys]
+            legend = figure.legend(
+                self._keys.values(),
+                labels,
+                ncols=_legend_columns(labels, characters),
+                loc="outside lower center",
+            )
+            below = legend.get_window_extent().height / figure.dpi
+        figure.set_size_inches(width, figure.get_figheight() + below)
+        return figure
+
 
 def _legend_columns(labels: list[str], characters: int) -> int:
     """The fewest columns that give the fewest rows that fit the width."""
     for rows in range(1, len(labels)):
-        columns = np.array_split([len(label) for label in labels], math.ceil(len(labels) / rows))
+        columns = np.array_split(list(map(length, labels)), math.ceil(len(labels) / rows))
         if sum(column.max() + 8 for column in columns) <= characters:
             return len(columns)
     return 1
@@ -131,14 +185,18 @@ def show_dimension(axis: Axis, dimension: Dimension) -> None:
         whole = all(isinstance(value, int) for value in dimension.values)
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
     names = dimension.labels
-    if dimension.scale == "ordinal" or (dimension.is_sparse and _fit(axis, names)):
+    if dimension.scale == "ordinal" or (
+        dimension.least_gap > 0.15 and _fit(axis, names, dimension.least_gap)
+    ):
         name_ticks(axis, dimension.positions.tolist(), names)
 
 
-def _fit(axis: Axis, labels: Sequence[str]) -> bool:
-    """Whether the labels fit side by side across the panel."""
+def _fit(axis: Axis, labels: Sequence[str], least_gap: float = 1) -> bool:
+    """Whether the labels fit side by side across the panel. The gap is a share of its width."""
     inches = axis.axes.bbox.width / axis.axes.figure.dpi
-    return (max(map(len, labels), default=0) + 1) * len(labels) * CHARACTER_WIDTH <= inches
+    return (max(map(length, labels), default=0) + 1) * CHARACTER_WIDTH <= inches * min(
+        least_gap, 1 / max(len(labels), 1)
+    )
 
 
 def name_ticks(axis: Axis, positions: Sequence[float], names: Sequence[str], most: int = 12) -> None:

@@ -9,7 +9,8 @@ from gatcore.experiments.plan import Plan
 from gatcore.figures.catalogue import FigureEntry
 from gatcore.figures.grid import Cell, Grid, spread
 from gatcore.figures.palette import model_looks
-from gatcore.figures.text import joined, plain, setting_label
+from gatcore.figures.text import criterion_label, joined, plain, setting_label
+from gatcore.figures.view import View
 from gatcore.results.metrics import Metric, metric_named
 from gatcore.results.rows import AttentionRow, ResultRow
 from gatcore.results.wording import Remarks
@@ -17,6 +18,8 @@ from gatcore.results.wording import Remarks
 Row = TypeVar("Row", ResultRow, AttentionRow)
 
 SNAPSHOTS = 3
+_COMPARING = ("difference", "gain", "atlas")
+"""These drawings also read the rows of the models that they do not show."""
 _UNSAID = ("edge_noise", 0), ("feature_noise", 0), ("classes", 2)
 
 
@@ -24,14 +27,21 @@ class Subject:
     """`results` and `attention` can each be read once."""
 
     def __init__(
-        self, plan: Plan, entry: FigureEntry, results: Iterable[ResultRow], attention: Iterable[AttentionRow]
+        self,
+        plan: Plan,
+        entry: FigureEntry,
+        results: Iterable[ResultRow],
+        attention: Iterable[AttentionRow],
+        view: View,
     ) -> None:
         self.plan = plan
         self.grid = Grid(plan)
         first = plan.point(0)
-        self.source, self.looks = first.data, model_looks(first.models)
+        self.source, looks = first.data, model_looks(first.models)
+        self.looks = {name: looks[name] for name in view.shown(plan)}
+        """Of the models that are shown, in their order."""
         self.results = self._watch(results, entry)
-        self.attention = attention
+        self.attention = (row for row in attention if row["model"] in self.looks)
         self._model_trials = 0
         self._diverged = 0
         self.remarks = Remarks()
@@ -39,6 +49,12 @@ class Subject:
 
     def metric(self, name: str) -> Metric:
         return metric_named(name, self.plan.metrics)
+
+    def axis_label(self, metric: Metric, prefix: str = "") -> str:
+        """With a `prefix`, such as `Gain in`, it names a quantity that is made of the metric."""
+        label = f"{prefix} {plain(metric.phrase, 60)}" if prefix else plain(metric.axis_label, 60)
+        criterion = criterion_label(self.plan)
+        return label + (criterion and f"\n{criterion.strip()}")
 
     def points(self) -> Iterator[tuple[Cell, list[ResultRow]]]:
         for point, rows in groupby(self.results, lambda row: row["point"]):
@@ -67,7 +83,7 @@ class Subject:
 
     def caption(self) -> str:
         """The job's name, its fixed settings and its trials. Reads the results to their end."""
-        deque(self.results, maxlen=0)
+        partial = self.partial()
         data = self.plan.spec["data"] | {
             axis.path.removeprefix("data."): axis.values[0] for axis in self.plan.axes
         }
@@ -81,18 +97,26 @@ class Subject:
             or [name for name in self.plan.spec["data"] if name != "source"]
             if data.get(field) is not None and f"data.{field}" not in varying
         )
-        done, total = self._model_trials // len(self.looks), self.plan.size * self.plan.trials
-        trials = f"{self.plan.trials:,} trial{'s' * (self.plan.trials > 1)}"
         return joined(
             plain(self.plan.name or "", 60),
             settings,
-            trials if done >= total else f"partial: {done:,} of {total:,} trials",
+            partial or f"{self.plan.trials:,} trial{'s' * (self.plan.trials > 1)}",
             f"{self._diverged:,} diverged and left out" if self._diverged else "",
         )
+
+    def partial(self) -> str:
+        """Empty if all the trials have finished. Reads the results to their end."""
+        deque(self.results, maxlen=0)
+        done, total = self._model_trials // len(self.plan.model_names), self.plan.size * self.plan.trials
+        return f"partial: {done:,} of {total:,} trials" if done < total else ""
 
     def _watch(self, results: Iterable[ResultRow], entry: FigureEntry) -> Iterator[ResultRow]:
         for row in results:
             self._model_trials += row["trials"]
+            if row["model"] not in self.looks:
+                if entry.drawing in _COMPARING:
+                    yield row
+                continue
             self._diverged += row.get("diverged", 0)
             if entry.draws(row):
                 self.remarks.add_row(row)

@@ -2,9 +2,12 @@
 
 import json
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from gatcore.experiments.plan import Plan
+from gatcore.figures.markup import one_line
 from gatcore.results.wording import faithful_format
 
 SYMBOLS = {"kappa": "κ", "sigma": "σ", "lambda": "λ", "mu": "μ", "phi": "φ"}
@@ -33,8 +36,13 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 def plain(text: str, width: int = 32) -> str:
     """A user's text on one short line, without the control characters that XML forbids."""
-    line = "".join(character if character.isprintable() else " " for character in text)
+    line = one_line(text)
     return line if len(line) <= width else f"{line[: width // 2]}…{line[-(width // 2 - 1) :]}"
+
+
+def length(text: str) -> int:
+    """In Latin letters, of which a Chinese or Japanese character takes about two."""
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
 def joined(*parts: str) -> str:
@@ -59,6 +67,15 @@ def field_label(path: str) -> str:
 
 def axis_label(path: str) -> str:
     return AXIS_LABELS.get(path, field_label(path))
+
+
+def criterion_label(plan: Plan) -> str:
+    """What follows the name of a threshold, to say what counts as success. A swept one labels its panels."""
+    criteria = [it.values for it in plan.axes if it.path == "threshold.criterion"]
+    if plan.kind != "threshold" or (criteria and len(set(map(repr, criteria[0]))) > 1):
+        return ""
+    criterion = getattr(plan.point(0).settings, "criterion", None)
+    return " for perfect classification" if criterion == "perfect" else f" for accuracy ≥ {criterion:g}"
 
 
 def value_labels(values: Sequence[Any]) -> list[str]:

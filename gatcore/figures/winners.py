@@ -16,7 +16,7 @@ from gatcore.figures.maps import MAX_SLICES, Plane, plane_slices
 from gatcore.figures.palette import Look, shade
 from gatcore.figures.sheet import Sheet
 from gatcore.figures.subject import Subject
-from gatcore.figures.text import plain
+from gatcore.figures.text import criterion_label, plain
 
 RISK = 0.05
 """The chance that any cell of a map rules out the model that is really the best there."""
@@ -43,9 +43,10 @@ def draw_winner(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
             group = leaders(point, metric, RISK / comparisons, on_dataset=on_dataset)
             if group != []:
                 planes[cell[2:]][cell[:2]] = None if group is None else tuple(group)
+    criterion = criterion_label(subject.plan)
     looks = {model: look for model, look in subject.looks.items() if model in competing}
     for panel, (rest, verdicts) in zip(sheet.panels(len(planes)), planes.items(), strict=True):
-        plane = Plane(sheet, panel, grid, rest)
+        plane = Plane(sheet, panel, grid, rest, criterion and f"Lowest threshold{criterion}")
         for label, (style, cells) in _regions(verdicts, looks, grid.shape[:2]).items():
             plane.fill(cells, label, style)
         mark_boundaries(sheet, [panel], subject, rest)

@@ -1,8 +1,11 @@
 """Sweeps: axes of values that form a grid of points, or that are sampled at random."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,7 +13,7 @@ from pydantic import Field, model_validator
 
 from gatcore import seeds
 from gatcore.arrays import Floats
-from gatcore.errors import spec_error
+from gatcore.errors import SpecError, spec_error
 from gatcore.specs.section import FieldError, Section, Whole
 from gatcore.specs.validation import validate
 
@@ -50,13 +53,41 @@ class Axis:
     def without_repeats(self) -> "Axis":
         return Axis(self.path, list({repr(value): value for value in self.values}.values()), self.scale)
 
+    def repeat_note(self, value: Any) -> str | None:
+        """Rounding a range to whole numbers repeats values as easily as a slip in a list does."""
+        if self._counts[identity(value)] < 2:
+            return None
+        return (
+            f"The sweep repeats {self.path} = {json.dumps(value, ensure_ascii=False):.60}. Those "
+            "points share their random numbers, so they are copies, and no further evidence."
+        )
+
+    @cached_property
+    def _counts(self) -> Counter[float | str]:
+        return Counter(map(identity, self.values))
+
+
+def identity(value: Any) -> float | str:
+    """The same for values that mean the same, such as 1 and 1.0."""
+    return float(value) if type(value) in (int, float) else json.dumps(value, sort_keys=True)
+
 
 Definition = Range | list[Any]
 
 
-def parse_definition(at: str, raw: object, is_sampled: bool = False) -> Definition:
+def parse_definition(
+    at: str, raw: object, evaluate: Callable[[str], float], is_sampled: bool = False
+) -> Definition:
+    """`evaluate` gives the value of a formula at either end of a range."""
     if isinstance(raw, dict):
-        return validate(SampledRange if is_sampled else Range, raw, at)
+        ends = {}
+        for end in (it for it in ("start", "stop") if isinstance(raw.get(it), str)):
+            try:
+                ends[end] = evaluate(raw[end])
+            except ValueError as error:
+                cause = error.faults[0].detail if isinstance(error, SpecError) else str(error)
+                raise spec_error(f"{at}/{end}", cause) from None
+        return validate(SampledRange if is_sampled else Range, raw | ends, at)
     if not isinstance(raw, list) or not raw:
         raise spec_error(at, "must be a list of at least one value, or a range with start, stop and steps")
     return raw

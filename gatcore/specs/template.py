@@ -1,6 +1,6 @@
 """A section as the user wrote it, from which each point's validated section is made."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, TypeVar, cast, get_origin
@@ -87,6 +87,12 @@ class Template(Generic[S]):
         except SpecError as error:
             raise self.blame_axes(error, coordinates) from None
 
+    def evaluate(self, formula: str, defaults: Mapping[str, Any], varying: Container[str]) -> float:
+        """A formula of the fields that are the same at every point. `varying` has the axes' paths."""
+        swept = {name for name in fields_of(self.section) if f"{self.path}.{name}" in varying}
+        evaluation = _Evaluation(self, {**defaults, **self.raw}, None, swept)
+        return float(formulas.evaluate(formula, evaluation.get))
+
     def _names_read(self, values: Mapping[str, Any]) -> list[str]:
         numeric = numeric_fields(self.section)
         texts = (it for name, it in values.items() if isinstance(it, str) and name in numeric)
@@ -126,8 +132,14 @@ class Template(Generic[S]):
 class _Evaluation:
     """Replaces one section's formulas by their values, in whatever order they need each other."""
 
-    def __init__(self, template: Template[Section], values: dict[str, Any], lookup: formulas.Lookup | None):
-        self.template = template
+    def __init__(
+        self,
+        template: Template[Section],
+        values: dict[str, Any],
+        lookup: formulas.Lookup | None,
+        swept: Container[str] = (),
+    ):
+        self.template, self.swept = template, swept
         self.values = values
         self.lookup = lookup or self.get
         self.numeric = numeric_fields(template.section)
@@ -142,6 +154,8 @@ class _Evaluation:
         """A field's number. Shaped like `dict.get`, so that a computed default can read it too."""
         if name not in self.numeric:
             raise formulas.unknown_name(name, list(self.numeric))
+        if name in self.swept:
+            raise formulas.FormulaError(f"{name} is swept, so the end of a range cannot depend on it")
         if isinstance(self.values.get(name), str):
             self._evaluate(name)
         value = self.values[name] if name in self.values else self._default(name)

@@ -20,7 +20,7 @@ from gatlab.commands.options import (
     Url,
     figure_formats,
 )
-from gatlab.display.progress import time_left
+from gatlab.display.progress import reused_text, time_left
 from gatlab.display.terminal import console, duration, note, print_fields, print_json, print_table, say, warn
 from gatlab.job import Job
 from gatlab.transport import Record
@@ -32,7 +32,9 @@ def jobs(
     ] = None,
     owner: Annotated[str | None, typer.Option(help="Only this owner's jobs.")] = None,
     tag: Annotated[str | None, typer.Option(help="Only jobs with this tag.")] = None,
-    search: Annotated[str | None, typer.Option(help="Only jobs with this text in their name.")] = None,
+    search: Annotated[
+        str | None, typer.Option(help="Only jobs with these words in their name or tags.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most jobs to list.")] = 20,
     as_json: AsJson = False,
     url: Url = None,
@@ -52,6 +54,8 @@ def jobs(
                 for job in records
             ),
         )
+        for reason in dict.fromkeys(job["waiting"] for job in records if job["waiting"]):
+            note(f"{', '.join(job['id'] for job in records if job['waiting'] == reason)}: {reason}")
     else:
         say("No jobs.")
     if len(found) > limit:
@@ -80,6 +84,7 @@ def show(
                 "waiting": record["waiting"],
                 "error": error or None,
                 "trials": _trials(record),
+                "reused": reused_text(record["progress"], record["progress"]["total"]),
                 "created": _time(record["created_at"]),
                 "took": _time_taken(record),
                 "devices": ", ".join(record["provenance"]["devices"]) or None,

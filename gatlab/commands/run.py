@@ -1,4 +1,4 @@
-"""`gatlab run`, `wait` and `retry`: following a job to its results."""
+"""`gatlab run`, `rerun`, `wait` and `retry`: following a job to its results."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -22,10 +22,11 @@ from gatlab.commands.options import (
     Url,
     figure_formats,
 )
-from gatlab.commands.specs import ChosenSpec, PresetName, Settings, SpecPath
+from gatlab.commands.specs import ChosenSpec, PresetName, Settings, SpecPath, parse_settings
 from gatlab.display.terminal import note, print_json, say
 from gatlab.errors import ExitCode, JobError
 from gatlab.job import Job
+from gatlab.spec_files import parse_value
 from gatlab.transport import Record
 
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id, and do not wait for it.")]
@@ -67,6 +68,38 @@ def run(
     with Client(url, token) as client:
         with chosen.resolved(client) as resolved:
             job = client.submit(resolved)
+        (leave if detach else follow)(client, job, output)
+
+
+def rerun(
+    job_id: JobId,
+    trials: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="More trials: N at each point, with the earlier ones."),
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--add-model",
+            metavar="MODEL",
+            help="A type such as gatv2, or an entry such as '{type: layer, layer: mine}'. May be repeated.",
+        ),
+    ] = None,
+    settings: Settings = None,
+    out: Out = None,
+    formats: Formats = None,
+    no_figures: NoFigures = False,
+    metrics: Metrics = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Run a job again with more trials, another model or other changes. Only what is new is computed."""
+    added, changes = [parse_value(it) for it in models or ()], parse_settings(settings)
+    output = Output(out, figure_formats(formats, no_figures), metrics or (), as_json)
+    with Client(url, token) as client:
+        job = client.rerun(job_id, trials=trials, add_models=added, changes=changes)
         (leave if detach else follow)(client, job, output)
 
 
@@ -127,6 +160,9 @@ def follow(client: Client, job: Job, output: Output) -> None:
     folder = save_and_tell(job, output.folder, output.formats, quiet=output.as_json)
     if output.as_json:
         print_json(output.record(job) | {"folder": str(folder)})
+    else:
+        more = "--trials N" + ", or --add-model TYPE" * ("models" in job.spec)
+        note(f"To build on it: gatlab rerun {job.id} {more}")
 
 
 def _offer_to_cancel(client: Client, job: Job) -> NoReturn:
@@ -152,5 +188,5 @@ def _how_to_return(client: Client, job: Job) -> str:
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, wait, retry):
+    for command in (run, rerun, wait, retry):
         app.command()(command)

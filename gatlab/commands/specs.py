@@ -11,7 +11,8 @@ from rich.filesize import decimal
 from gatcore.errors import Fault, InputError, pointer
 from gatlab.client import Client
 from gatlab.commands.options import AsJson, Token, Url
-from gatlab.display.terminal import duration, print_fields, print_json, print_table
+from gatlab.display.progress import reused_text
+from gatlab.display.terminal import duration, print_fields, print_json, print_table, warn
 from gatlab.errors import ApiError, UsageError
 from gatlab.overrides import steps_of
 from gatlab.spec_files import parse_value, read_spec_file
@@ -37,7 +38,7 @@ class ChosenSpec:
             raise UsageError("give either a spec file or --preset NAME; `gatlab presets` lists the names")
         self._file = read_spec_file(path) if path else None
         self._preset = preset or ""
-        self._changes = dict(map(_parse_setting, settings or []))
+        self._changes = parse_settings(settings)
 
     @contextmanager
     def resolved(self, client: Client) -> Iterator[Record]:
@@ -59,13 +60,17 @@ class ChosenSpec:
         return f"{place}{InputError([fault])}"
 
 
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    return dict(map(_parse_setting, settings or []))
+
+
 def _parse_setting(setting: str) -> tuple[str, Any]:
     path, _, text = setting.partition("=")
     if not (path.strip() and text.strip()):
         raise UsageError(f"--set takes PATH=VALUE, such as data.n=4000, not {setting!r}")
     path = path.strip()
     # A name is free text, whatever it looks like.
-    return path, text if path.rpartition(".")[2] == "name" else parse_value(text)
+    return path, text if path.rpartition(".")[2] == "name" else parse_value(text, steps_of(path)[-1])
 
 
 def validate(
@@ -92,10 +97,13 @@ def validate(
             "effort": answer["spec"].get("effort"),
             "points": f"{answer['points']:,}",
             "trials": f"{answer['trials']:,}",
+            "reused": reused_text(answer, answer["trials"]),
             "time": f"about {duration(answer['estimated_seconds'])} in one slot",
             "memory": f"about {decimal(answer['estimated_memory_bytes'])} a trial",
         }
     )
+    for remark in answer.get("notes", ()):
+        warn(remark)
 
 
 def presets(

@@ -82,7 +82,21 @@ def _in_log() -> Iterator[Show]:
 
 
 def _count(job: Record) -> str:
-    return f"{job['progress']['done']:,}/{job['progress']['total']:,} trials, {job['status']}"
+    progress = job["progress"]
+    reused = reused_text(progress, progress["total"])
+    return (
+        f"{progress['done']:,}/{progress['total']:,} trials, {job['status']}"
+        + f", {reused} reused" * bool(reused)
+    )
+
+
+def reused_text(counts: Record, trials: int) -> str | None:
+    """Of a job's progress or of an estimate. Runs are named only where whole trials do not tell it all."""
+    if not counts.get("reused_runs"):
+        return None
+    if counts["reused_runs"] * trials == counts["reused"] * counts["runs"]:
+        return f"{counts['reused']:,} of {trials:,} trials"
+    return f"{counts['reused_runs']:,} of {counts['runs']:,} runs"
 
 
 def _state(job: Record) -> str:

@@ -293,9 +293,10 @@ def row_page(
     return Page([json.loads(text) for text in page.rows], page.next)
 
 
-def keyed_rows(database: Database, job_id: str, kind: RowKind) -> Iterator[tuple[RowKey, Any]]:
+def keyed_rows(
+    database: Database, job_id: str, kind: RowKind, start: RowKey | None = FIRST_ROW
+) -> Iterator[tuple[RowKey, Any]]:
     """All of a job's rows in sweep order. No connection is held while the caller reads."""
-    start: RowKey | None = FIRST_ROW
     while start:
         found, start = _read_rows(database, job_id, kind, start, PAGE_ROWS)
         yield from ((key, json.loads(text)) for key, text in found)

@@ -233,6 +233,14 @@ kept_chunks = Table(
     _required("data", LargeBinary),
 )
 
+figures = Table(
+    "figures",
+    metadata,
+    _job_id(),
+    Column("key", Text, primary_key=True),  # Which figure it is, in what form, and the software that drew it.
+    _required("data", LargeBinary),
+)
+
 datasets = Table(
     "datasets",
     metadata,

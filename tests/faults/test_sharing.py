@@ -117,3 +117,13 @@ def test_numbers_are_identical_in_process_embedded_and_on_two_workers_or_one(lab
         lab.resume()
         assert lab.api.wait(job_id)["status"] == "succeeded"
         assert stored_numbers(lab.database, job_id) == expected
+
+
+def test_two_workers_reuse_each_others_trials_as_the_estimate_says(lab):
+    first = SWEEP | {"reuse": True, "seed": 19, "trials": 10, "models": ["gcn", "linear"]}
+    lab.api.wait(lab.api.submit(first))
+    more = first | {"trials": 20, "models": ["gcn", "linear", "mlp_gat"]}
+    estimate = lab.api.http.post("/experiments/validate", json=more).json()
+    reusing, afresh = (lab.api.wait(lab.api.submit(it)) for it in (more, more | AFRESH))
+    assert [it["reused_runs"] for it in (estimate, reusing["progress"], afresh["progress"])] == [60, 60, 0]
+    assert stored_numbers(lab.database, reusing["id"]) == stored_numbers(lab.database, afresh["id"])

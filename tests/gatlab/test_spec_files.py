@@ -183,3 +183,15 @@ def test_a_pointer_leads_to_its_line_or_its_sections(saved, name, text, lines):
     file = read_spec_file(saved(text, name))
     places = [file.place(at) for at in ("/data/q", "/models/1/R", "/data/kappa", "/trials", "")]
     assert places == [*(f"{file.name}: line {line}" for line in lines), file.name, file.name]
+
+
+def test_names_that_look_like_numbers_stay_as_they_are_written(tmp_path):
+    (tmp_path / "spec.yaml").write_text(
+        "name: 2024\ntags: [1.10, true]\nseed: &seed 7\nbaseline: *seed\ndata: {source: dataset, name: 1e3}\n"
+        "models: [{type: layer, name: 7, arguments: {name: 5}}]\n"
+    )
+    assert load_spec(tmp_path / "spec.yaml") == {
+        **{"name": "2024", "tags": ["1.10", "true"], "seed": 7, "baseline": "7"},
+        "data": {"source": "dataset", "name": "1e3"},
+        "models": [{"type": "layer", "name": "7", "arguments": {"name": 5}}],
+    }

@@ -67,6 +67,7 @@ def test_everything_stored_can_be_read(upgraded):
         assert named[status].status == status
     assert named["failed"].error == "out of memory"
     assert len(queries.list_jobs(upgraded, tag="old").rows) == 5
+    assert [it.id for it in queries.list_jobs(upgraded, search="OLD Succ").rows] == [named["succeeded"].id]
     assert (
         submit(upgraded, named["succeeded"].spec, idempotency=Idempotency("key", "hash"))
         == named["succeeded"].id

@@ -4,8 +4,16 @@ Each fixture imports what it needs, so that gatcore's tests run without the serv
 """
 
 import os
+import shutil
 
 import pytest
+
+
+def needed(what, found=None):
+    """A program on PATH, or whatever was `found`. Without it the test is skipped, or in CI fails."""
+    if not (found := shutil.which(what) if found is None else found):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
+    return found
 
 
 def installed(server):

@@ -136,7 +136,7 @@ def test_an_edit_reaches_the_next_job_but_not_one_that_has_begun(server, folder)
     (folder / "go").touch()
     after, begun = server.run(own()), server.wait(begun)
     assert (scores(begun), begun["provenance"]) == (scores(before), before["provenance"])
-    assert scores(after)[0] == scores(before)[0]
+    assert (scores(after)[0], after["progress"]["reused_runs"]) == (scores(before)[0], 2)
     assert scores(after)[1] != scores(before)[1]
     assert after["provenance"]["plugins"]["mine"] != before["provenance"]["plugins"]["mine"]
 
@@ -173,7 +173,7 @@ def test_a_job_waits_for_its_layer_and_says_so_while_others_run(server, folder):
 
 @pytest.mark.parametrize(("does", "cause"), [("hoard", "GATLAB_MAX_TRIAL_BYTES"), ("meddle", "SystemExit")])
 def test_a_bad_layer_fails_only_its_own_job(server, does, cause):
-    innocent = spec(models=["mlp"], training={"epochs": 5})
+    innocent = spec(models=["mlp"], training={"epochs": 5}, reuse=False)
     before = server.run(innocent)
     assert cause in server.wait(server.submit(own(does)))["error"]
     assert scores(server.run(innocent)) == scores(before)

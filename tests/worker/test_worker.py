@@ -18,7 +18,7 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.parametrize("empty_database", ["sqlite"], indirect=True)
 
-ON_DATASET = {"data": {"source": "dataset", "name": "small"}, "models": ["gcn"], "trials": 1}
+ON_DATASET = {"reuse": False, "data": {"source": "dataset", "name": "small"}, "models": ["gcn"], "trials": 1}
 
 
 def finished(database, job_id):

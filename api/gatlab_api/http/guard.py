@@ -9,7 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gatlab_api.http.access import require_caller
-from gatlab_api.http.problems import Problem, error_response
+from gatlab_api.http.problems import Problem, answer_error
 from gatlab_api.service import is_loopback, service_of
 from gatlab_store.errors import DatabaseUnavailable
 
@@ -44,7 +44,7 @@ class Guard:
             _check_address(scope)
             receive = await _limit_body(request)
         except (Problem, DatabaseUnavailable) as error:
-            return await error_response(error)(scope, receive, send_with_headers)
+            return await (await answer_error(request, error))(scope, receive, send_with_headers)
         return await self._app(scope, receive, send_with_headers)
 
 

@@ -1,4 +1,4 @@
-"""Every error leaves as RFC 9457 `application/problem+json`."""
+"""Every error leaves as RFC 9457 `application/problem+json`, or for a browser as a page."""
 
 import errno
 import logging
@@ -115,10 +115,12 @@ def error_response(error: Exception) -> Response:
     return problem_response(500, "the server met an error, which its log describes")
 
 
-def add_error_handlers(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> Response:
-        return error_response(error)
+async def answer_error(request: Request, error: Exception) -> Response:
+    response: Response = request.app.state.error_page(request, error_response(error))
+    return response
 
+
+def add_error_handlers(app: FastAPI) -> None:
     # Starlette raises an error again, for the log, only after the handler of plain `Exception`.
     for kind in (*EXPECTED, Exception):
-        app.add_exception_handler(kind, handle)
+        app.add_exception_handler(kind, answer_error)

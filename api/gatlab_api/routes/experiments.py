@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from gatcore.experiments.presets import PRESETS
+from gatcore.results.wording import MOST_NOTES
 from gatcore.specs.validation import unknown
 from gatlab_api.http.dependencies import ApartDep, ServiceDep
 from gatlab_api.http.documentation import SPEC_BODY
@@ -60,6 +61,7 @@ def _estimate(database: Database, planned: Planned) -> Validation:
         reused_runs=sum(trials * candidates for trials, candidates in stored),
         estimated_seconds=lay_out(plan, costs, 1, stretches).seconds,
         estimated_memory_bytes=round(max(cost.memory_bytes for cost in costs)),
+        notes=plan.repeat_notes()[:MOST_NOTES],
     )
 
 

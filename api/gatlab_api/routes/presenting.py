@@ -69,7 +69,8 @@ def stored_plan(database: Database, job: JobRecord) -> StoredPlan:
 
 def address(path: str, **query: object) -> str:
     """Addresses are relative, so they stay right behind a proxy or a tunnel."""
-    return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given, doseq=True)}".removesuffix("?")
 
 
 def _progress(job: JobRecord) -> Progress:
@@ -117,7 +118,7 @@ def _lack(need: Need) -> str:
 
 
 def _links(job: JobRecord) -> dict[str, str]:
-    routes = ["results", "attention", "figures", "results.csv", "trials.csv"]
+    routes = ["results", "attention", "figures", "results.csv", "trials.csv", "table.tex", "table.md"]
     if job.kind == "diagnose":
         routes += ["report", "report.html"]
     if job.is_tuned:
@@ -127,6 +128,8 @@ def _links(job: JobRecord) -> dict[str, str]:
         routes.append("cancel")
     elif job.status != "succeeded":
         routes.append("retry")
+    else:
+        routes.append("bundle.zip")
     here = f"/jobs/{job.id}"
     return {"self": here, "page": f"/ui{here}"} | {
         route.replace(".", "_"): f"{here}/{route}" for route in routes

@@ -1,6 +1,6 @@
 """What a job found: pages of rows, tables, and kept outputs."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cache
 from typing import Annotated, Any
 
@@ -28,9 +28,10 @@ PointFilter = Annotated[int | None, Query(ge=0, description="A point's index in 
 ModelFilter = Annotated[str | None, Query(description="A model's name.")]
 
 
-def _file_of(media_type: str) -> dict[str, Any]:
+def file_of(*media_types: str, statuses: Iterable[int] = ()) -> dict[str, Any]:
     """The options of a route that answers with a file."""
-    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+    found: dict[int | str, Any] = {200: {"content": {it: {} for it in media_types}}}
+    return {"response_class": Response, "responses": found | problems(*statuses)}
 
 
 def _rows_response(database: Database, job: JobRecord, kind: RowKind, cursor: str, limit: int) -> Response:
@@ -55,19 +56,19 @@ def get_attention(
     return _rows_response(database, job, "attention", cursor, limit)
 
 
-@router.get("/results.csv", **_file_of("text/csv"))
+@router.get("/results.csv", **file_of("text/csv"))
 def get_results_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
     """One line for each metric of each model at each point."""
     return _csv(database, job, "results", tables.result_lines(database, job, tables.text_writer(raw)))
 
 
-@router.get("/trials.csv", **_file_of("text/csv"))
+@router.get("/trials.csv", **file_of("text/csv"))
 def get_trials_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
     """One line for each metric of each model in each finished trial."""
     return _csv(database, job, "trials", tables.trial_lines(database, job, tables.text_writer(raw)))
 
 
-@router.get("/candidates.csv", **_file_of("text/csv"))
+@router.get("/candidates.csv", **file_of("text/csv"))
 def get_candidates_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> Response:
     """One line for each candidate of each tuned model in each finished trial. The spec must have `tune`."""
     if not job.is_tuned:
@@ -75,7 +76,7 @@ def get_candidates_csv(job: JobDep, database: DatabaseDep, raw: Raw = False) -> 
     return _csv(database, job, "candidates", tables.candidate_lines(database, job, tables.text_writer(raw)))
 
 
-@router.get("/predictions.csv", **_file_of("text/csv"))
+@router.get("/predictions.csv", **file_of("text/csv"))
 def get_predictions_csv(
     job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None, raw: Raw = False
 ) -> Response:
@@ -86,7 +87,7 @@ def get_predictions_csv(
     return _csv(database, job, "predictions", lines)
 
 
-@router.get("/edges.csv", **_file_of("text/csv"))
+@router.get("/edges.csv", **file_of("text/csv"))
 def get_edges_csv(
     job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None, raw: Raw = False
 ) -> Response:
@@ -107,7 +108,7 @@ def list_weights(job: JobDep, database: DatabaseDep) -> WeightsPage:
     )
 
 
-@router.get("/weights.npz", **_file_of("application/octet-stream"))
+@router.get("/weights.npz", **file_of("application/octet-stream"))
 def get_weights(
     job: JobDep, database: DatabaseDep, point: PointFilter = None, model: ModelFilter = None
 ) -> Response:
@@ -120,7 +121,7 @@ def get_weights(
     if not keys:
         raise Problem(404, "there are no such weights: trial 0 has not finished there, or the model has none")
     data = queries.kept_data(database, job.id, "weights", keys[0])
-    return Response(data, media_type="application/octet-stream", headers=_attachment(job, "weights.npz"))
+    return Response(data, media_type="application/octet-stream", headers=attachment(job, "weights.npz"))
 
 
 def _kept(
@@ -143,13 +144,17 @@ def _kept(
 
 def _csv(database: Database, job: JobRecord, name: str, lines: Iterable[tables.Line]) -> Response:
     async def chunks() -> AsyncIterator[bytes]:
-        remaining = tables.csv_chunks(lines)
-        while chunk := await anyio.to_thread.run_sync(next, remaining, b"", limiter=_table_writer()):
+        async for chunk in in_turns(tables.csv_chunks(lines)):
             yield chunk
         # If the job was deleted meanwhile, this breaks the connection, so half a table never looks whole.
         await anyio.to_thread.run_sync(queries.get_job, database, job.id)
 
-    return StreamingResponse(chunks(), media_type="text/csv", headers=_attachment(job, f"{name}.csv"))
+    return StreamingResponse(chunks(), media_type="text/csv", headers=attachment(job, f"{name}.csv"))
+
+
+async def in_turns(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while (chunk := await anyio.to_thread.run_sync(next, chunks, None, limiter=_table_writer())) is not None:
+        yield chunk
 
 
 @cache
@@ -158,5 +163,5 @@ def _table_writer() -> anyio.CapacityLimiter:
     return anyio.CapacityLimiter(1)
 
 
-def _attachment(job: JobRecord, name: str) -> dict[str, str]:
+def attachment(job: JobRecord, name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{job.id}-{name}"'}

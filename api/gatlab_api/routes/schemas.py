@@ -101,6 +101,7 @@ class Validation(BaseModel):
         description="For the whole job on one CPU thread or, for `cuda`, one GPU, at the live workers' speed."
     )
     estimated_memory_bytes: int = Field(description="The peak of the largest trial.")
+    notes: list[str] = Field(description="On what is allowed but probably a slip.")
 
 
 class PresetSummary(BaseModel):

@@ -5,9 +5,9 @@ from fastapi.responses import FileResponse
 
 from gatlab_api.http.problems import Problem
 from gatlab_api.web import pages, report, sign_in
-from gatlab_api.web.rendering import STATIC
+from gatlab_api.web.rendering import STATIC, error_page
 
-__all__ = ["report", "router"]
+__all__ = ["error_page", "report", "router"]
 
 _STATIC_FILES = {file.name: file for file in STATIC.iterdir()}
 

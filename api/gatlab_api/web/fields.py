@@ -3,12 +3,13 @@
 The spec may be half written or wrong, so nothing here trusts its shape. The API judges it.
 """
 
+import inspect
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from gatcore.errors import pointer
 from gatcore.experiments.kinds import KINDS, Kind
@@ -16,7 +17,7 @@ from gatcore.experiments.spec import MAX_MODELS, Spec
 from gatcore.results.metrics import METRICS, Metric
 from gatcore.specs.section import Section
 from gatcore.specs.sweep import Range
-from gatcore.specs.template import sweepable_fields
+from gatcore.specs.template import numeric_fields, sweepable_fields
 
 Path = tuple[str | int, ...]
 Syntax = Literal["text", "words", "value", "values"]
@@ -35,6 +36,7 @@ TOP_FIELDS = [
     "metric",
     "device",
     "keep",
+    "reuse",
 ]
 _SET_BY = {"sweep": "swept", "tune": "tuned"}
 
@@ -60,6 +62,7 @@ class FieldGroup:
     path: Path
     title: str
     fields: list[Field]
+    about: str = ""
 
     @property
     def pointer(self) -> str:
@@ -79,6 +82,7 @@ class Axes:
 class Form:
     new_recipe = "residual"
     """Where a new `train` spec starts. A spec that names no recipe keeps the released default."""
+    foreign_fields: ClassVar = {name: sorted(kind.foreign_fields) for name, kind in KINDS.items()}
 
     def __init__(self, spec: Mapping[str, Any]) -> None:
         kind = KINDS.get(str(spec.get("kind")), KINDS["ansatz"])
@@ -87,15 +91,18 @@ class Form:
         groups = [name for name in ("sweep", "tune") if name not in hidden]
         self._axes = {path: group for group in groups for path in _mapping(spec.get(group))}
         self._sweepable: list[str] = []
+        self.whole_paths: set[str] = set()
         self._metrics: list[Metric] = list(METRICS.values())
         self.data = self._data(_mapping(spec.get("data")), kind)
         models = spec["models"][:MAX_MODELS] if isinstance(spec.get("models"), list) else []
         self.models = [self._model(index, entry, kind) for index, entry in enumerate(models)]
         ranking = {"type": "string", "enum": [metric.name for metric in self._metrics if metric.better]}
         top = {**_properties(Spec), "metric": _properties(Spec)["metric"] | {"anyOf": [ranking]}}
-        self.top = [_field((name,), spec.get(name), top[name]) for name in TOP_FIELDS if name not in hidden]
+        placed = ["data", "models", "sweep", "tune", *(kind.settings or ())[:1]]
+        names = dict.fromkeys([*(it for it in TOP_FIELDS if it not in hidden), *spec])
+        self.top = [_field((it,), spec.get(it), top.get(it, {})) for it in names if it not in placed]
         self.shows_models = "models" not in hidden
-        self.model_types = list(kind.models)
+        self.model_types = {name: _about(it).partition("\n\n")[0] for name, it in kind.models.items()}
         self.settings = None
         if kind.settings and kind.settings[0] not in hidden:
             name, section = kind.settings
@@ -118,14 +125,18 @@ class Form:
         section = kind.sources.get(str(raw.get("source", "csbm")))
         self._metrics += section.reported_metrics if section else ()
         source = {"source": {"type": "string", "enum": list(kind.sources)}}
-        return FieldGroup(("data",), "Data", list(self._fields(("data",), "data", raw, section, source)))
+        return FieldGroup(
+            ("data",), "Data", list(self._fields(("data",), "data", raw, section, source)), _about(section)
+        )
 
     def _model(self, index: int, entry: object, kind: Kind) -> FieldGroup:
         raw = {"type": entry} if isinstance(entry, str) else _mapping(entry)
         section, model_type = kind.model_class(raw), str(raw.get("type", ""))
         self._metrics += section.reported_metrics if section else ()
         fields = self._fields(("models", index), f"models.{raw.get('name', model_type)}", raw, section)
-        return FieldGroup(("models", index), model_type, [it for it in fields if it.label != "type"])
+        return FieldGroup(
+            ("models", index), model_type, [it for it in fields if it.label != "type"], _about(section)
+        )
 
     def _fields(
         self,
@@ -142,12 +153,19 @@ class Form:
             if properties.get(name, {}).get("readOnly"):
                 continue
             paths = [f"{prefix}.{name}", *[f"models.*.{name}"] * (at[0] == "models")]
+            if section and numeric_fields(section).get(name):
+                self.whole_paths.update(paths)
             axis = next(filter(None, map(self._axes.get, paths)), "")
             yield _field((*at, name), raw.get(name), properties.get(name, {}), _SET_BY.get(axis, ""))
 
 
 def _mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _about(section: type[Section] | None) -> str:
+    """Its own docstring. One that it inherits would describe something else."""
+    return inspect.cleandoc(section.__doc__ or "").replace("`", "") if section else ""
 
 
 @cache

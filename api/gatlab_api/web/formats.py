@@ -22,6 +22,11 @@ def ago(moment: datetime) -> str:
     return "just now" if seconds < 90 else f"{duration(seconds)} ago"
 
 
+def sentence(message: str) -> str:
+    """The API's messages are clauses, with names in backticks."""
+    return f"{message[:1].upper()}{message[1:]}".replace("`", "").removesuffix(".") + "."
+
+
 def setting(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 

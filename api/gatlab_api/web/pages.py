@@ -1,6 +1,7 @@
 """The pages behind sign-in."""
 
 from functools import partial
+from itertools import takewhile
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
@@ -8,21 +9,23 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from gatcore.datasets.catalogue import CATALOGUE, UNTESTED
 from gatcore.experiments.presets import PRESETS
 from gatcore.experiments.presets.worlds import twin_sweep
-from gatcore.specs.validation import plain_json
+from gatcore.figures import View
+from gatcore.specs.validation import plain_json, unknown
 from gatlab_api.http.dependencies import Apart, DatabaseDep
+from gatlab_api.http.problems import Problem
 from gatlab_api.routes.datasets import present_dataset
-from gatlab_api.routes.figures import job_figures
+from gatlab_api.routes.figures import ChosenMetric, ChosenModels, Width, job_figures
 from gatlab_api.routes.presenting import address, present_job, stored_plan
 from gatlab_api.routes.reports import job_report
+from gatlab_api.routes.schemas import Job
 from gatlab_api.web.fields import Form
 from gatlab_api.web.formats import seconds_between
 from gatlab_api.web.rendering import frame_of, page, rendered
 from gatlab_api.web.sign_in import require_sign_in
 from gatlab_api.web.table import ResultsTable
 from gatlab_store import queries
-from gatlab_store.data.datasets import DatasetNotFound, get_dataset, list_datasets
+from gatlab_store.data.datasets import get_dataset, list_datasets
 from gatlab_store.database import Database
-from gatlab_store.errors import JobNotFound
 
 RECENT_JOBS = 5
 JOBS_PER_PAGE = 50
@@ -46,27 +49,31 @@ def editor(
     job: str = "",
     dataset: str = "",
     twin: str = "",
+    adding: bool = False,
 ) -> Response:
     """Starts from a preset, from a job's spec, from a dataset or its twin, or from a small example."""
     spec: dict[str, Any] = BLANK_SPEC
     if preset:
         if preset not in PRESETS:
-            return _not_found(request, "preset", preset)
+            raise Problem(404, unknown("preset", preset, PRESETS))
         spec = PRESETS[preset].spec
     elif job:
-        if not (record := _find_job(database, job)):
-            return _not_found(request, "job", job)
-        spec = record.spec
+        record = present_job(queries.get_job(database, job))
+        spec = _to_build_on(record) if adding else record.submitted_spec
+        if adding and not spec.get("models") and "models" in record.spec:
+            spec["models"] = [model["type"] for model in record.spec["models"]]
     elif dataset:
         data = {"source": "dataset", "name": dataset}
         spec = {"kind": "train", "recipe": Form.new_recipe, "name": dataset, "data": data}
         spec |= {"models": ["mlp", "gcn", "gat"], "trials": 3}
     elif twin:
-        try:
-            spec = twin_sweep(twin, get_dataset(database, twin).facts)
-        except DatasetNotFound:
-            return _not_found(request, "dataset", twin)
+        spec = twin_sweep(twin, get_dataset(database, twin).facts)
     return page(request, "editor.html", spec=spec, form=Form(spec), preset=PRESETS.get(preset))
+
+
+def _to_build_on(job: Job) -> dict[str, Any]:
+    """It may reuse runs, even if the job itself did not."""
+    return {name: value for name, value in job.submitted_spec.items() if name != "reuse"}
 
 
 @router.post("/ui/fields")
@@ -106,27 +113,44 @@ def jobs_page(
 
 
 @router.get("/ui/jobs/{job_id}")
-async def job_page(request: Request, job_id: str) -> Response:
-    return await Apart(request, request.state.caller)(
-        "reading", partial(_job_page, frame_of(request), job_id)
+async def job_page(
+    request: Request,
+    job_id: str,
+    width: Width = None,
+    model: ChosenModels = (),
+    metric: ChosenMetric = None,
+    first: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> Response:
+    """`first` is the point at which its table starts."""
+    choices = {"width": width or None, "model": list(model), "metric": metric or None}
+    errand = partial(_job_page, frame_of(request), job_id, choices, first)
+    return await Apart(request, request.state.caller)("reading", errand)
+
+
+def _job_page(
+    frame: dict[str, Any], job_id: str, choices: dict[str, Any], first: int, database: Database
+) -> Response:
+    record = queries.get_job(database, job_id)
+    job, plan = present_job(record), stored_plan(database, record)
+    step = max(TABLE_ROWS // len(plan.model_names), 1)
+    points = range(record.points)[min(first, (record.points - 1) // step * step) :][:step]
+    rows = takewhile(
+        lambda it: it[0][0] in points, queries.keyed_rows(database, job.id, "results", (points.start, 0))
     )
-
-
-def _job_page(frame: dict[str, Any], job_id: str, database: Database) -> Response:
-    if not (record := _find_job(database, job_id)):
-        return rendered("not_found.html", 404, **frame, what="job", name=job_id)
-    job = present_job(record)
-    rows = queries.row_page(database, job.id, "results", limit=TABLE_ROWS)
-    elapsed = seconds_between(job.started_at, job.finished_at) if job.started_at else None
     return rendered(
         "job.html",
         **frame,
         job=job,
-        elapsed=elapsed,
+        elapsed=seconds_between(job.started_at, job.finished_at) if job.started_at else None,
         report=job_report(record, database),
-        figures=job_figures(record, database),
-        table=ResultsTable(rows.rows, stored_plan(database, record)),
-        table_is_cut=rows.next is not None,
+        figures=job_figures(record, database, View.of(choices["width"], choices["model"], choices["metric"])),
+        choices=choices,
+        models=plan.model_names,
+        table=ResultsTable([row for _, row in rows], plan),
+        points=points,
+        point_count=record.points,
+        step=step,
+        to_build_on=_to_build_on(job),
     )
 
 
@@ -145,10 +169,7 @@ def datasets_page(request: Request, database: DatabaseDep) -> Response:
 
 @router.get("/ui/datasets/report")
 def dataset_page(request: Request, database: DatabaseDep, name: str = "") -> Response:
-    try:
-        return page(request, "dataset.html", dataset=present_dataset(get_dataset(database, name)))
-    except DatasetNotFound:
-        return _not_found(request, "dataset", name)
+    return page(request, "dataset.html", dataset=present_dataset(get_dataset(database, name)))
 
 
 @router.get("/ui/workers")
@@ -156,14 +177,3 @@ def workers_page(request: Request, database: DatabaseDep) -> Response:
     return page(
         request, "workers.html", workers=queries.live_workers(database), backlog=queries.backlog(database)
     )
-
-
-def _find_job(database: Database, job_id: str) -> queries.JobRecord | None:
-    try:
-        return queries.get_job(database, job_id)
-    except JobNotFound:
-        return None
-
-
-def _not_found(request: Request, what: str, name: str) -> Response:
-    return page(request, "not_found.html", 404, what=what, name=name)

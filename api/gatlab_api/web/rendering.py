@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gatcore.results.wording import number_text
 from gatcore.studies.diagnose import sentences, tables
+from gatlab_api.http.problems import ProblemDetails
 from gatlab_api.routes.presenting import address
 from gatlab_api.service import service_of
 from gatlab_api.web import formats
@@ -39,6 +40,7 @@ templates.filters |= {
     "duration": formats.duration,
     "json": formats.json_text,
     "number": number_text,
+    "sentence": formats.sentence,
     "setting": formats.setting,
     "segment": lambda text: quote(text, safe=""),
     "yaml": tables.spec_text,
@@ -60,6 +62,18 @@ def frame_of(request: Request) -> dict[str, Any]:
 
 def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     return rendered(template, status, **frame_of(request) | context)
+
+
+def error_page(request: Request, answer: Response) -> Response:
+    """The same error, for a person at a browser. A program may accept HTML too, and still gets JSON."""
+    is_page = request.method == "GET" and f"{request.url.path.rstrip('/') or '/ui'}/".startswith("/ui/")
+    # Browsers send this header when they open an address, and never from a script.
+    if answer.status_code < 400 or not (is_page or "upgrade-insecure-requests" in request.headers):
+        return answer
+    problem = ProblemDetails.model_validate_json(bytes(answer.body))
+    shown = page(request, "error.html", answer.status_code, problem=problem)
+    shown.headers.update({name: it for name, it in answer.headers.items() if not name.startswith("content-")})
+    return shown
 
 
 def rendered(template: str, status: int = 200, **context: Any) -> HTMLResponse:

@@ -26,10 +26,10 @@ router = APIRouter(tags=["results"], responses=problems(404, 429))
 @router.get("/jobs/{job_id}/report.html", response_class=HTMLResponse)
 async def get_report_page(job: JobDep, apart: ApartDep) -> Response:
     """The same report as one self-contained page."""
-    return HTMLResponse(await apart("drawing", partial(_page, job)), headers=_HEADERS)
+    return HTMLResponse(await apart("drawing", partial(report_page, job)), headers=_HEADERS)
 
 
-def _page(job: JobRecord, database: Database) -> str:
+def report_page(job: JobRecord, database: Database) -> str:
     report, data = required_report(job, database), job.spec["data"]
     dataset = get_dataset(database, data["name"]) if data["source"] == "dataset" else None
     pictures = {

@@ -45,6 +45,7 @@ class ResultsTable:
         self._add("diverged", lambda row: _count(row.get("diverged")))
         self._add("chosen", _chosen)
         names = _distinct(name for row in rows for name in row["metrics"])
+        self.metrics = _distinct(name for row in rows for name, it in row["metrics"].items() if it)
         leading = [main_metric(names, plan.metric), main_metric(names)]
         metrics = [metric_named(name, plan.metrics) for name in _distinct(filter(None, [*leading, *names]))]
         for metric in metrics:

@@ -11,7 +11,10 @@ from gatcore.sources.csbm import Csbm
 
 
 class BayesEdge(FixedModel):
-    """Intra-class when tanh a_i · tanh a_j + (p − q)/(p + q) > 0, with a = κz/σ. Classifies edges only."""
+    """The best guess, from its ends' features, of whether an edge joins one class.
+
+    Intra-class when tanh a_i · tanh a_j + (p − q)/(p + q) > 0, with a = κz/σ. Classifies edges only.
+    """
 
     needs = "csbm"
     classifies_nodes = False

@@ -6,7 +6,10 @@ from gatcore.ansatz.models.additive import construction_head, construction_range
 
 
 class Cat(LayeredModel, ConjecturedModel):
-    """`mlp_gat`'s score on the neighbourhood means of z. It aggregates z itself."""
+    """Attention that scores features which have first been averaged.
+
+    `mlp_gat`'s score on the neighbourhood means of z. It aggregates z itself.
+    """
 
     R: Gain = 1.0
 

@@ -20,7 +20,10 @@ _PROBES = np.array([-0.13, -0.011, 0.007, 0.17])
 
 
 class Custom(LayeredModel, ConjecturedModel):
-    """Ψ = s · score(zi, zj). On the CSBM the formula may also name the data's fields."""
+    """Attention with a score that you write as a formula.
+
+    Ψ = s · score(zi, zj). On the CSBM the formula may also name the data's fields.
+    """
 
     score: Annotated[str, Field(description="Such as tanh(zi) * tanh(zj)")]
 

@@ -15,7 +15,10 @@ _MOST_NOISE = 0.5
 
 
 class EdgeGat(LayeredModel):
-    """Ψ = s · R · e_ij, where e_ij is the edge's feature."""
+    """Attention that goes by each edge's own feature.
+
+    Ψ = s · R · e_ij, where e_ij is the edge's feature.
+    """
 
     needs = "edge_features"
     keeps_first_scores = True

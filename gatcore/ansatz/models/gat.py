@@ -15,7 +15,10 @@ from gatcore.sources.csbm import Csbm
 
 
 class Gat(LayeredModel, ConjecturedModel):
-    """Two heads: Ψ = LeakyReLU(±(z_i + z_j − c‖μ‖)/√2), where c is `offset`."""
+    """Static attention, as in GAT.
+
+    Two heads: Ψ = LeakyReLU(±(z_i + z_j − c‖μ‖)/√2), where c is `offset`.
+    """
 
     offset: Annotated[float, Field(ge=-1e6, le=1e6)] = 1.0
 

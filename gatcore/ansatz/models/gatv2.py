@@ -16,7 +16,10 @@ TableRow = Annotated[list[Weight], Field(min_length=2, max_length=2)]
 
 
 class Gatv2(LayeredModel, ConjecturedModel):
-    """Ψ = s · r · LeakyReLU(S [z_i, z_j] + b). The defaults are `mlp_gat`'s table."""
+    """Dynamic attention, as in GATv2.
+
+    Ψ = s · r · LeakyReLU(S [z_i, z_j] + b). The defaults are `mlp_gat`'s table.
+    """
 
     S: Annotated[list[TableRow], Field(min_length=1, max_length=64)] = CONSTRUCTION_S
     b: list[Weight] = Field(default_factory=lambda fields: [0.0] * len(fields["S"]))

@@ -13,7 +13,10 @@ from gatcore.sources.csbm import Csbm
 
 
 class Gcn(LayeredModel, ConjecturedModel):
-    """γ_ij = 1/|N_i|, or 1/√(|N_i||N_j|) with `symmetric` normalization."""
+    """Graph convolution, which averages the neighbours without attention.
+
+    γ_ij = 1/|N_i|, or 1/√(|N_i||N_j|) with `symmetric` normalization.
+    """
 
     needs = "any_graph"
     keeps_first_scores = True

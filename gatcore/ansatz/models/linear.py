@@ -12,7 +12,10 @@ _SIMPLEX = "Several classes"
 
 
 class Linear(FixedModel):
-    """h_i = z_i: the Bayes rule for features alone (Lemma 6)."""
+    """Classifies each node by its own features, and ignores the graph.
+
+    h_i = z_i: the Bayes rule for features alone (Lemma 6).
+    """
 
     needs = "classes"
 

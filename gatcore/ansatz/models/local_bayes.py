@@ -11,7 +11,10 @@ _SUREST = 1 - 1e-15
 
 
 class LocalBayes(BayesRule):
-    """The sign of L_i + Σ_neighbours 2 atanh(Γ tanh(L_j / 2)), with L = 2κz/σ and Γ = (p − q)/(p + q)."""
+    """One step of belief propagation: the best use of a node's features and its neighbours'.
+
+    The sign of L_i + Σ_neighbours 2 atanh(Γ tanh(L_j / 2)), with L = 2κz/σ and Γ = (p − q)/(p + q).
+    """
 
     def prepare(self, draw: Draw) -> Rule:
         own = draw.log_odds

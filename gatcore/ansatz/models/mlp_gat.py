@@ -15,7 +15,10 @@ from gatcore.sources.csbm import Csbm
 
 
 class MlpGat(LayeredModel, ConjecturedModel):
-    """Ψ = s · r · LeakyReLU(S [z_i, z_j]), with the table of equations 3 and 4."""
+    """A small perceptron that attends to the neighbours whose features look like the node's own.
+
+    Ψ = s · r · LeakyReLU(S [z_i, z_j]), with the table of equations 3 and 4.
+    """
 
     R: Annotated[Gain, Field(description="The gain: 0 averages, and a large one selects")] = 1.0
 

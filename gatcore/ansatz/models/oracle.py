@@ -18,7 +18,10 @@ Margin = Annotated[Gain, Field(description="The size of the score on either kind
 
 
 class Oracle(LayeredModel):
-    """Ψ = s · t within a class, and −s · t across (equation 13)."""
+    """Attention that is told which edges join the same class.
+
+    Ψ = s · t within a class, and −s · t across (equation 13).
+    """
 
     needs = "classes"
     keeps_first_scores = True

@@ -12,7 +12,10 @@ from gatcore.sources.csbm import Csbm
 
 
 class PosteriorGat(LayeredModel, ConjecturedModel):
-    """Ψ = s · R · ⟨π_i, π_j⟩, where π_i is the posterior of node i's class."""
+    """Attention by the chance that an edge's two ends share a class.
+
+    Ψ = s · R · ⟨π_i, π_j⟩, where π_i is the posterior of node i's class.
+    """
 
     needs = "classes"
     keeps_first_scores = True

@@ -8,7 +8,10 @@ from gatcore.ansatz.models.oracle import Margin, agreement_rule
 
 
 class Sign(LayeredModel, ConjecturedModel):
-    """Ψ = s · t · sign(z_i z_j)."""
+    """Attention by whether an edge's two ends have features of the same sign.
+
+    Ψ = s · t · sign(z_i z_j).
+    """
 
     t: Margin = 1.0
 

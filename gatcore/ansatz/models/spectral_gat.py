@@ -19,7 +19,10 @@ _PRODUCTS_WITH_SIGNAL, _PRODUCTS_WITHOUT = 15, 200
 
 
 class SpectralGat(LayeredModel):
-    """`oracle`, with the labels estimated from the graph's leading eigenvector."""
+    """Attention by the classes that the graph alone suggests.
+
+    `oracle`, with the labels estimated from the graph's leading eigenvector.
+    """
 
     keeps_first_scores = True
     reported_metrics = (

@@ -19,7 +19,10 @@ from gatcore.specs.section import Whole
 
 
 class TunedMlpGat(LayeredModel):
-    """Each trial takes the R that is most accurate on pilot draws of its own, which are never scored."""
+    """`mlp_gat`, with the sharpness of its attention chosen for it.
+
+    Each trial takes the R that is most accurate on pilot draws of its own, which are never scored.
+    """
 
     needs = "two_class_law"
     reported_metrics = (Metric("chosen_R", "Chosen R", plotted=False),)

@@ -1,12 +1,18 @@
 """Where attention gains: a figure for each trait of the nodes."""
 
-import io
+from typing import TYPE_CHECKING
 
-from gatcore.figures import FigureRow, Format, require_figure
+from gatcore.errors import spec_error
+from gatcore.figures import FigureRow, Format, View, require_figure
 from gatcore.results.metrics import METRICS
 from gatcore.studies.diagnose.report import Report
 from gatcore.studies.diagnose.sentences import counted
 from gatcore.studies.diagnose.tables import TRAIT_LABELS, band_label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from gatcore.figures.sheet import Sheet
 
 _FIGURES = {
     "gain-by-degree": ("degree", "The gain of attention, by degree"),
@@ -22,16 +28,17 @@ def list_figures(report: Report) -> list[FigureRow]:
     ]
 
 
-def render(name: str, format: Format, report: Report) -> bytes:
-    from gatcore.figures.drawing import WITHOUT_DATE, styled
+def render(name: str, format: Format, report: Report, view: View | None = None) -> bytes:
+    from gatcore.figures.drawing import saved
     from gatcore.figures.palette import BY_TYPE
-    from gatcore.figures.sheet import Sheet
 
     require_figure(name, [row["name"] for row in list_figures(report)])
-    (trait, title), file, colour = _FIGURES[name], io.BytesIO(), BY_TYPE["gatv2"].colour
+    if view and (view.models or view.metric):
+        raise spec_error("", "a diagnosis chooses the models and the metric of its figures itself")
+    (trait, title), colour = _FIGURES[name], BY_TYPE["gatv2"].colour
     bands = report["where"][trait]
-    with styled():
-        sheet = Sheet()
+
+    def fill(sheet: "Sheet") -> "Figure":
         (panel,) = sheet.panels(1)
         panel.axhline(0, color="#444444", linewidth=0.8)
         for place, band in enumerate(bands):
@@ -45,6 +52,7 @@ def render(name: str, format: Format, report: Report) -> bytes:
         panel.set_ylabel(f"Points of {METRICS[report['metric']].phrase}")
         sheet.note("Bars are 95% intervals, each for its own band. The counts are one trial's test nodes.")
         trials = f"{report['trials']} of {report['planned_trials']} trials"
-        figure = sheet.finish(title, f"The best attention model minus plain convolution · {trials}")
-        figure.savefig(file, format=format, metadata=WITHOUT_DATE[format])
-    return file.getvalue()
+        caption = f"The best attention model minus plain convolution · {trials}"
+        return sheet.finish(title, caption, "" if report["complete"] else f"partial: {trials}")
+
+    return saved(fill, format, view.width if view else None)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gatcore.figures.drawing import styled
+from gatcore.figures.drawing import saved
 from gatcore.figures.palette import INTER, INTRA, UNIFORM
 from gatcore.figures.sheet import Sheet, name_ticks
 from gatcore.figures.text import axis_label, field_label, number_labels
@@ -83,13 +84,14 @@ def _outcome(check: Check) -> str:
 
 
 def _save_figure(finding: Finding, path: Path) -> None:
-    with styled():
-        sheet = Sheet()
+    def fill(sheet: Sheet) -> Figure:
         for panel, check in zip(sheet.panels(len(finding.checks)), finding.checks, strict=True):
             _draw_check(panel, check, finding.claim.axis)
         sheet.key("Measured, with its 95% interval", Line2D([], [], color=INTRA.colour, marker="o"))
         sheet.key("Predicted", Line2D([], [], color=UNIFORM.colour, linestyle="--"))
-        sheet.finish(f"{finding.claim.source}: {finding.verdict}", finding.claim.statement).savefig(path)
+        return sheet.finish(f"{finding.claim.source}: {finding.verdict}", finding.claim.statement)
+
+    path.write_bytes(saved(fill, path.suffix[1:], None))
 
 
 def _draw_check(panel: Axes, check: Check, axis: str) -> None:

@@ -1,4 +1,4 @@
-"""What it takes to find stored runs and count them, the spec as it was submitted, and text to search in."""
+"""Finding and counting stored runs, the spec as it was submitted, text to search in, and drawn figures."""
 
 import unicodedata
 from typing import Any
@@ -34,6 +34,14 @@ def upgrade() -> None:
     op.create_index("trial_batches_key_trial_stop_idx", "trial_batches", ["key", "trial_stop"])
     op.add_column("kept_chunks", sa.Column("key", sa.Text()))
     op.add_column("workers", sa.Column("environment", sa.JSON()))
+    op.create_table(
+        "figures",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("job_id", "key", name="figures_pkey"),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="figures_job_id_fkey", ondelete="CASCADE"),
+    )
 
     connection, retried = op.get_bind(), _jobs.alias()
     inherited = sa.select(retried.c.done).where(retried.c.id == _jobs.c.retry_of).scalar_subquery()

@@ -20,7 +20,15 @@ def test_a_submission_is_accepted_with_its_job(api):
     assert response.status_code == 202
     assert response.headers["location"] == f"/jobs/{job['id']}" == job["links"]["self"]
     assert (job["status"], job["name"], job["tags"], job["owner"]) == ("queued", "first", ["a"], "local")
-    assert job["progress"] == {"done": 0, "total": 2, "fraction": 0, "seconds_left": None}
+    assert job["progress"] == {
+        "done": 0,
+        "total": 2,
+        "fraction": 0,
+        "seconds_left": None,
+        "reused": 0,
+        "runs": 4,
+        "reused_runs": 0,
+    }
     assert job["spec"]["data"]["sigma"] == 0.1
     assert job["results"] is job["started_at"] is job["finished_at"] is job["error"] is None
 

@@ -1,15 +1,21 @@
 """The figure routes."""
 
+import asyncio
+import warnings
 from bisect import bisect_left
 from types import SimpleNamespace
 
 import pytest
 
 from gatcore.experiments.plan import Plan
-from gatcore.figures import render
+from gatcore.figures import View, render
 from gatlab_api.routes import figures as figures_route
-from gatlab_store.queries import PAGE_ROWS, Page
+from gatlab_store import tables
+from gatlab_store.queries import PAGE_ROWS, Page, get_job
+from gatlab_store.queue.jobs import delete_final
 from tests.support.figures import CSBM, threshold_job
+from tests.support.service import small_spec
+from tests.support.store import drain, submit
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +78,38 @@ def test_a_large_job_is_listed_from_a_sample_of_its_whole_sweep(monkeypatch, ste
     names = [figure["name"] for figure in figures_route.job_figures(job, None)]
     assert names == ["kappa-star", "difference", "kappa-ratio"]
     assert len(read) < len(rows) / 10
+
+
+def test_a_finished_figure_is_drawn_once_in_each_form_and_goes_with_its_job(database, monkeypatch):
+    job_id, drawings = submit(database, small_spec()), []
+
+    async def errand(lane, work):
+        return work(database)
+
+    def draw(job, name, format, view, _):
+        drawings.append(name)
+        if name == "lacks a font":
+            warnings.warn("Glyph 20013 missing from font(s) DejaVu Sans.", stacklevel=1)
+        return repr((name, format, view)).encode()
+
+    def ask_twice(name, view=View()):  # noqa: B008
+        drawings.clear()
+        for _ in range(2):
+            drawing = figures_route.drawn(database, get_job(database, job_id), name, "pdf", view, errand)
+            assert asyncio.run(drawing) == repr((name, "pdf", view)).encode()
+        return len(drawings)
+
+    monkeypatch.setattr(figures_route, "_draw", draw)
+    assert ask_twice("while it runs") == 2
+    drain(database)
+    assert [ask_twice("a"), ask_twice("a"), ask_twice("a", View.of("page")), ask_twice("lacks a font")] == [
+        1,
+        0,
+        1,
+        2,
+    ]
+    monkeypatch.setattr(figures_route, "software_digest", lambda: "upgraded")
+    assert ask_twice("a") == 1
+    delete_final(database, job_id)
+    with database.read() as connection:
+        assert connection.execute(tables.figures.select()).all() == []

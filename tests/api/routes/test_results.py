@@ -41,7 +41,7 @@ def test_a_finished_job_carries_its_results_in_sweep_order(service, job):
     assert (job["results"]["complete"], job["results"]["next"]) == (True, None)
     expected = [(point, model) for point in POINTS for model in ("linear", FORMULA, "gat")]
     assert [(row["point"], row["model"]) for row in job["results"]["rows"]] == expected
-    assert job["progress"] == {"done": 12, "total": 12, "fraction": 1, "seconds_left": None}
+    assert job["progress"].items() >= {"done": 12, "total": 12, "fraction": 1, "seconds_left": None}.items()
     assert job["provenance"]["backends"] == ["cpu"]
     assert job["created_at"] <= job["started_at"] <= job["finished_at"]
 

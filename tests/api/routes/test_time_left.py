@@ -14,7 +14,7 @@ def seconds_left(elapsed, **state):
     record = dict.fromkeys(field.name for field in fields(JobRecord)) | {
         **{"id": "a", "owner": "local", "kind": "ansatz", "spec": {"tags": [], "keep": []}},
         **{"status": "running", "has_worker": True, "done": 0, "total": 100, "estimated_seconds": 400},
-        **{"created_at": started, "started_at": started},
+        **{"reused": 0, "reused_runs": 0, "candidates": 1, "created_at": started, "started_at": started},
         "provenance": {"versions": {}, "devices": [], "backends": [], "threads": []},
     }
     return present_job(JobRecord(**record | state)).progress.seconds_left
@@ -26,7 +26,7 @@ def seconds_left(elapsed, **state):
         (0, {}, 400),
         (1000, {"done": 50}, 1000),
         (1000, {"done": 49, "under_way": 1}, 1000),
-        (1000, {"done": 75, "inherited": 50}, 1000),
+        (1000, {"done": 75, "reused": 50}, 1000),
     ],
     ids=["the estimate at first", "then the pace", "with work under way", "without a retry's head start"],
 )

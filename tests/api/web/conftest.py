@@ -1,11 +1,11 @@
 """Headless Chromium."""
 
-import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.fixtures import needed
 from tests.support.waiting import PATIENCE
 
 QUIET_FLAGS = [
@@ -20,11 +20,9 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), "")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET_FLAGS)
+        yield playwright.chromium.launch(executable_path=needed("chromium", program), args=QUIET_FLAGS)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import edited_spec, error_at, field, press
 from tests.support.commas import CLEAR_LISTS, UNCLEAR_LISTS
 from tests.support.figures import AWKWARD_NAMES, CSBM, svg_texts
 from tests.support.service import Service
@@ -49,23 +50,6 @@ def other_site(tmp_path):
 def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     press(page, "Sign in")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def field(page, pointer):
-    return page.locator(f'[id="{pointer}"]')
-
-
-def error_at(page, pointer):
-    return page.locator(f'[data-errors="{pointer}"]').first
-
-
-def edited_spec(page):
-    expect(page.locator("#estimate")).to_have_attribute("aria-busy", "false")
-    return json.loads(page.locator("#spec").input_value())
 
 
 def shown_figure(page, state):
@@ -258,7 +242,7 @@ def test_names_stay_plain_text_on_every_page(page, service, tmp_path):
     assert "<script>alert(1)…> =1+1 $\\frac{$" in svg_texts(download.value.path().read_bytes())
 
     page.get_by_role("link", name="Edit and run again").click()
-    assert edited_spec(page) == job["spec"]
+    assert edited_spec(page) == job["submitted_spec"]
     expect(field(page, "/models/0/name")).to_have_value(name)
 
     page.get_by_role("link", name="Jobs").click()

@@ -68,9 +68,10 @@ def test_roles_are_shown_and_corrected_before_anything_is_stored(page, service, 
 def test_a_refused_table_is_shown_so_that_it_can_be_mended(page, choose):
     choose("nodes", "Id,Label,side\na,Ann,l\nb,Bo,l\nc,Cy,r\n")
     choose("edges", EDGES + "c,zed\n")
-    expect(page.locator(".errors p")).to_contain_text("holds names, not classes")
+    expect(page.locator(".errors p")).to_contain_text("holds names, not classes. Set “Label” to")
     role(page, "side").select_option("label")
     expect(page.locator(".errors p")).to_contain_text("'zed'")
+    expect(page.locator(".errors p")).to_contain_text("set “Edges to unknown nodes” to drop")
     page.locator("#unknown_edges").select_option("drop")
     expect(count(page, "Edges dropped")).to_have_text("1")
     expect(page.locator(".errors p")).to_have_count(0)

@@ -107,3 +107,11 @@ def test_censored_draws_are_counted_and_rank_last():
     assert (some["censored"], all_of_them["censored"]) == (1, 3)
     assert some["metrics"]["kappa_star"] == {"mean": None, "std": None, "median": 2, "ci95": None}
     assert all_of_them["metrics"]["kappa_star"]["median"] is None
+
+
+def test_points_that_repeat_a_swept_value_say_so():
+    sweep = {"data.n": {"start": 20, "stop": 21, "steps": 3}}
+    rows = gatcore.run(
+        {"data": {"p": 0.5, "q": 0.1, "kappa": 1}, "models": ["linear"], "sweep": sweep}
+    ).results
+    assert [any("repeats data.n = 20." in it for it in row["notes"]) for row in rows] == [True, True, False]

@@ -76,7 +76,7 @@ def test_a_plugins_source_counts_for_its_rivals_only_if_it_measures_them(metrics
 
 def test_the_environment_holds_threads_processor_libraries_and_back_end(monkeypatch, tmp_path):
     def machine(threads=1):
-        keys._software.cache_clear()
+        keys.software_digest.cache_clear()
         return keys.environment("cpu", threads)["machine"]
 
     seen = [machine(), machine(threads=2)]

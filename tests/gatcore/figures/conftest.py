@@ -16,8 +16,8 @@ def drawn(monkeypatch):
 
     monkeypatch.setattr(Figure, "savefig", keep)
 
-    def draw(name, job):
-        render(name, "svg", *job)
+    def draw(name, job, **options):
+        render(name, "svg", *job, **options)
         return saved.pop()
 
     return draw

@@ -77,7 +77,7 @@ def test_the_figures_do_not_depend_on_the_direction_of_the_sweep(step, drawn):
     job = threshold_job(lambda at, _: range(9 * (at["data.n"] < 120)), sweep={"data.n": sizes[::step]})
     assert job.figure_names == ["kappa-star", "difference"]
     differences, left_out = drawn("difference", job).axes
-    assert differences.get_ylabel() == "Mean difference in threshold κ*"
+    assert differences.get_ylabel() == "Mean difference in threshold κ*\nfor perfect classification"
     assert differences.lines[1].get_ydata() == pytest.approx([math.nan] * 10 + [28 / 15] * 2, nan_ok=True)
     assert list(left_out.lines[0].get_ydata()) == [1] * 10 + [0] * 2
 

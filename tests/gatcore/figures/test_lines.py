@@ -48,7 +48,7 @@ def test_accuracy_shows_means_intervals_theory_and_the_regime_boundary(job, draw
     band = panel.collections[0].get_paths()[0].vertices
     assert sorted(set(band[band[:, 0] == x[0], 1])) == statistics(job, "linear")[0]["ci95"]
 
-    theory = line_like(panel, keys["Corollary 16, exact"])
+    theory = line_like(panel, keys["linear: Corollary 16, exact"])
     assert theory.get_linestyle() == "--"
     assert theory.get_ydata() == pytest.approx(norm.cdf(DISTANCES / 0.2))
 
@@ -92,7 +92,8 @@ def test_a_type_keeps_its_colour_and_its_variants_differ(drawn):
     )
     assert to_hex(keys["gcn"].get_color()) == BY_TYPE["gcn"].colour
     assert to_hex(keys["gat-0"].get_color()) == BY_TYPE["gat"].colour
-    assert len({(keys[name].get_color(), keys[name].get_marker()) for name in keys if name[0] == "g"}) == 32
+    models = [line for name, line in keys.items() if name[0] == "g" and ":" not in name]
+    assert len({(line.get_color(), line.get_marker()) for line in models}) == 32
 
 
 def test_every_built_in_model_has_a_look():

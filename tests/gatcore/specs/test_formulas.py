@@ -3,7 +3,7 @@ import math
 import pytest
 
 from gatcore.errors import SpecError
-from gatcore.experiments.plan import make_plan
+from gatcore.experiments.plan import make_plan, sections_at_most
 
 DATA = {"n": 1000, "p": 0.5, "q": 0.1, "kappa": 1}
 
@@ -87,3 +87,14 @@ def test_a_forbidden_formula_is_refused_wherever_it_stands(place, formula):
 def test_formulas_that_cannot_be_ordered_are_refused(fields, words):
     with pytest.raises(SpecError, match=words):
         make_plan({"data": {**DATA, **fields}})
+
+
+def test_the_end_of_a_range_may_be_a_formula_of_the_data_that_is_not_swept():
+    data = {"n": 100, "p": 0.5, "q": "p / 5"}
+    axis = {"start": "q * sigma", "stop": "sqrt(2*log(n))", "steps": 2}
+    plan, _ = make_plan({"data": data, "sweep": {"data.kappa": axis}})
+    assert plan.axes[0].values == pytest.approx([0.01, math.sqrt(2 * math.log(100))])
+    for swept, end in [("data.n", "stop"), ("data.p", "start"), ("data.sigma", "start")]:
+        with pytest.raises(SpecError, match=f"/sweep/data.kappa/{end}: {swept[5:]} is swept"):
+            make_plan({"data": data, "sweep": {"data.kappa": axis, swept: [1]}})
+    assert sections_at_most({"data": data, "sweep": {"data.kappa": axis | {"steps": 5000}}}) > 5000

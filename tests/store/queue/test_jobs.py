@@ -14,6 +14,7 @@ from gatlab_store.queries import get_job
 from gatlab_store.queue import jobs, leases
 from gatlab_store.queue.claims import claim_next
 from gatlab_store.queue.jobs import Idempotency
+from tests.support.service import small_spec
 from tests.support.store import CPU, complete, drain, numbers_of, stored_numbers, submit
 
 SPEC = {
@@ -217,3 +218,16 @@ def test_only_a_final_job_is_deleted_and_nothing_of_it_stays(database):
         complete(database, late)
     with pytest.raises(JobNotFound):
         jobs.cancel(database, job_id)
+
+
+def test_a_search_ignores_the_order_and_the_case_of_its_words_in_any_script(database):
+    fields = [{"name": "Ωμέγα Straße 50%", "tags": ["ＧＮＮ-Été"]}, {"name": "straße 500"}]
+    first, second = (submit(database, small_spec(**it)) for it in fields)
+    searches = {
+        "ÉTÉ STRASSE ωμΈΓΑ gnn": [first],
+        "50%": [first],
+        "_": [],
+        f"500 {second[:6].upper()}": [second],
+    }
+    for words, found in searches.items():
+        assert [job.id for job in queries.list_jobs(database, search=words).rows] == found, words

@@ -1,14 +1,24 @@
 // The spec editor. The JSON text is the truth; the form, which the server draws, is a view of it.
 
-import { ApiError, post, showErrors } from "./api.js";
+import { ApiError, Outage, post, postOnce, randomId, showErrors } from "./api.js";
+import { addModel, changeKind, followRename, switchAxis, write } from "./edits.js";
 import { commaFault } from "./numbers.js";
 
 const editor = document.querySelector("#editor");
 const [source, fields, estimate, run] = ["#spec", "#fields", "#estimate", "#run"].map((id) => editor.querySelector(id));
 const PAUSE_MS = 250;
+const RETRY_MS = 1500;
+const REDRAW_MS = 10000;
+// The parts of the form that no longer fit the spec. They are locked until they are redrawn.
+const stale = new Set();
 let pending = new AbortController();
-let formIsStale = false;
 let focused = "";
+let resolved = null;
+let beforeTyping = null;
+
+// A draft belongs to one entry of the tab's history, so it outlives a reload, and a preset still opens fresh.
+if (!history.state?.draft) history.replaceState({ draft: `draft-${randomId()}` }, "");
+const { draft } = history.state;
 
 function parseValue(text) {
   try {
@@ -31,19 +41,9 @@ const READERS = {
   },
 };
 
-// Sets the value at a path of the spec, or removes it if the value is undefined.
-function write(path, value) {
+function edit(change) {
   const spec = JSON.parse(source.value);
-  let parent = spec;
-  for (const [depth, step] of path.slice(0, -1).entries()) {
-    // A model may be written as just its type.
-    if (typeof parent[step] === "string") parent[step] = { type: parent[step] };
-    parent = parent[step] ??= typeof path[depth + 1] === "number" ? [] : {};
-  }
-  if (value !== undefined) parent[path.at(-1)] = value;
-  else if (Array.isArray(parent)) parent.splice(path.at(-1), 1);
-  else delete parent[path.at(-1)];
-  if (spec.models?.length === 0) delete spec.models;
+  change(spec);
   source.value = JSON.stringify(spec, null, 2);
 }
 
@@ -53,19 +53,27 @@ function duration(seconds) {
   return seconds < 5400 ? `about ${Math.round(seconds / 60)} min` : `about ${(seconds / 3600).toFixed(1)} h`;
 }
 
+function reused({ reused, trials, reused_runs, runs }) {
+  const [part, whole, unit] = reused_runs * trials === reused * runs ? [reused, trials, "trials"] : [reused_runs, runs, "runs"];
+  return part ? `${part.toLocaleString("en")} of ${whole.toLocaleString("en")} ${unit}` : "nothing";
+}
+
 function showEstimate(report) {
   const megabytes = report && report.estimated_memory_bytes / 1e6;
   const facts = report && {
     points: report.points.toLocaleString("en"),
     trials: report.trials.toLocaleString("en"),
+    reused: reused(report),
     time: duration(report.estimated_seconds),
     memory: megabytes < 1000 ? `${Math.ceil(megabytes)} MB` : `${(megabytes / 1000).toFixed(1)} GB`,
   };
   for (const cell of estimate.querySelectorAll("[data-fact]")) cell.textContent = facts?.[cell.dataset.fact] ?? "–";
+  const notice = (textContent) => Object.assign(document.createElement("p"), { className: "notice", textContent });
+  editor.querySelector("#remarks").replaceChildren(...(report?.notes ?? []).map(notice));
 }
 
 // Empty fields show the defaults that the server filled in.
-function showDefaults(resolved) {
+function showDefaults() {
   for (const input of fields.querySelectorAll("[data-syntax]:enabled")) {
     const value = JSON.parse(input.dataset.path).reduce((parent, step) => parent?.[step], resolved) ?? "";
     if (input.options) input.options[0].textContent = input.value ? "default" : `${value}`;
@@ -81,10 +89,14 @@ function showOutcome(error) {
 }
 
 async function redraw(signal) {
-  const html = await (await post("/ui/fields", source.value, signal)).text();
-  fields.innerHTML = html;
-  formIsStale = fields.disabled = false;
-  if (focused) document.getElementById(focused)?.focus();
+  const html = await post("/ui/fields", source.value, AbortSignal.any([signal, AbortSignal.timeout(REDRAW_MS)]));
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  for (const part of stale) {
+    part.replaceChildren(...(part === fields ? fresh.body : fresh.getElementById(part.id)).childNodes);
+    part.disabled = false;
+  }
+  if (stale.has(fields)) document.getElementById(focused)?.focus();
+  stale.clear();
 }
 
 function refuseBadText() {
@@ -107,16 +119,18 @@ function refuseBadFields() {
 async function check(signal) {
   try {
     refuseBadText();
-    if (formIsStale) await redraw(signal);
+    if (stale.size) await redraw(signal);
     refuseBadFields();
-    const report = await (await post("/experiments/validate", source.value, signal)).json();
+    const report = await post("/experiments/validate", source.value, signal);
+    resolved = report.spec;
     showOutcome(null);
     showEstimate(report);
-    showDefaults(report.spec);
+    showDefaults();
   } catch (error) {
     if (signal.aborted) return;
     showOutcome(error);
     showEstimate(null);
+    if (error instanceof Outage) setTimeout(() => signal.aborted || check(signal), RETRY_MS);
   }
   estimate.ariaBusy = "false";
 }
@@ -125,37 +139,54 @@ function checkSoon(pause) {
   pending.abort();
   pending = new AbortController();
   const { signal } = pending;
+  sessionStorage.setItem(draft, source.value);
+  resolved = null;
   estimate.ariaBusy = "true";
   setTimeout(() => signal.aborted || check(signal), pause);
 }
 
-// Until it is redrawn, the form's paths may no longer fit the spec.
-function redrawSoon(pause) {
-  focused = document.activeElement.id;
-  formIsStale = fields.disabled = true;
+function redrawSoon(pause, part = fields) {
+  if (part === fields) {
+    if (!stale.has(fields)) focused = document.activeElement.id;
+    stale.clear();
+  }
+  stale.add(part);
+  part.disabled = true;
   checkSoon(pause);
 }
 
 // Buttons, and the options of the "add" menus, carry the edit that they make.
 function apply({ dataset }) {
-  write(JSON.parse(dataset.path), dataset.value && JSON.parse(dataset.value));
+  const path = JSON.parse(dataset.path);
+  edit((spec) => {
+    if (dataset.model) addModel(spec, dataset.model);
+    else if (dataset.switch) switchAxis(spec[path[0]], path[1], resolved?.[path[0]][path[1]], dataset.switch === "whole");
+    else write(spec, path, dataset.value && JSON.parse(dataset.value));
+  });
   redrawSoon(0);
 }
 
 fields.addEventListener("input", ({ target }) => {
-  const { path, syntax } = target.dataset;
+  const { syntax } = target.dataset;
   if (!syntax) return apply(target.selectedOptions[0]);
+  const path = JSON.parse(target.dataset.path);
+  const isRename = path[0] === "models" && path[2] === "name";
   // Unclear numbers stay as they were typed, so that the spec never holds a guess.
   const read = READERS[commaFault(target.value, syntax) ? "text" : syntax];
-  write(JSON.parse(path), target.value.trim() || syntax === "values" ? read(target.value) : undefined);
-  if (target.id === "/kind") {
-    write(["recipe"], target.value === "train" ? editor.dataset.recipe : undefined);
-    write(["effort"], undefined);
-  }
+  beforeTyping ??= JSON.parse(source.value);
+  edit((spec) => {
+    write(spec, path, target.value.trim() || syntax === "values" ? read(target.value) : undefined);
+    if (target.id === "/kind") changeKind(spec, JSON.parse(editor.dataset.foreign)[spec.kind ?? "ansatz"] ?? [], editor.dataset.recipe);
+    if (!isRename) return;
+    followRename(spec, beforeTyping, path[1]);
+    document.getElementById("/baseline").value = spec.baseline ?? "";
+  });
   if (["/kind", "/data/source"].includes(target.id) || target.id.endsWith("/fixed")) redrawSoon(0);
+  else if (isRename) redrawSoon(PAUSE_MS, fields.querySelector("#axes"));
   else checkSoon(PAUSE_MS);
 });
 
+fields.addEventListener("focusin", () => (beforeTyping = null));
 fields.addEventListener("click", ({ target }) => target.matches("button") && apply(target));
 source.addEventListener("input", () => redrawSoon(PAUSE_MS));
 
@@ -164,7 +195,7 @@ run.addEventListener("click", async () => {
   try {
     refuseBadText();
     refuseBadFields();
-    const job = await (await post("/experiments", source.value)).json();
+    const job = await postOnce("/experiments", source.value);
     location.assign(`/ui/jobs/${job.id}`);
   } catch (error) {
     showOutcome(error);
@@ -173,9 +204,11 @@ run.addEventListener("click", async () => {
   }
 });
 
-// Going back restores the text as it was left, and the form must follow.
+// After a reload or the Back button, the form must follow the text as it was left.
 addEventListener("pageshow", () => {
   run.disabled = false;
+  source.value = sessionStorage.getItem(draft) ?? source.defaultValue;
   if (source.value === source.defaultValue) checkSoon(0);
   else redrawSoon(0);
+  document.getElementById(location.hash.slice(1))?.focus();
 });

@@ -1,6 +1,6 @@
 // What every page shares: parts that keep themselves fresh, and forms that call the API.
 
-import { call, post, showErrors } from "./api.js";
+import { call, postOnce, showErrors } from "./api.js";
 
 const REFRESH_MS = 1000;
 const WIDE_FIGURE_PX = 900;
@@ -17,6 +17,19 @@ async function replacePicture(image, source) {
 const widen = (image) => image.closest("figure")?.classList.toggle("wide", image.naturalWidth > WIDE_FIGURE_PX);
 document.addEventListener("load", ({ target }) => widen(target), true);
 for (const image of document.images) widen(image);
+
+// A picture that fails to load says nothing of why.
+document.addEventListener("error", ({ target }) => {
+  const caption = target.closest?.("figure")?.querySelector(".errors");
+  if (caption) call(target.src).catch(({ message }) => caption.replaceChildren(Object.assign(document.createElement("p"), { textContent: message })));
+}, true);
+
+// The second click of a double click would land on whatever button has taken the first one's place.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
 
 const isInView = (element) => {
   const { top, bottom } = element.getBoundingClientRect();
@@ -41,6 +54,7 @@ function adopt(fresh) {
   const pictureIds = (part) => [...part.querySelectorAll("img")].map((image) => image.id).join();
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);
+    if (!next) continue;
     const samePictures = pictureIds(part) && pictureIds(part) === pictureIds(next);
     if (!samePictures && next.innerHTML !== part.innerHTML) part.innerHTML = next.innerHTML;
   }
@@ -53,8 +67,9 @@ async function refresh() {
   const response = await fetch(location.href).catch(() => null);
   // Signed out, or the job was deleted: the server's own page says so.
   if (response?.redirected || response?.status === 404) return location.reload();
-  document.querySelector("#offline").hidden = Boolean(response?.ok);
-  if (response?.ok) adopt(new DOMParser().parseFromString(await response.text(), "text/html"));
+  const html = response?.ok && (await response.text().catch(() => null));
+  document.querySelector("#offline").hidden = Boolean(html);
+  if (html) adopt(new DOMParser().parseFromString(html, "text/html"));
 }
 
 async function keepFresh() {
@@ -68,7 +83,7 @@ async function keepFresh() {
 setTimeout(keepFresh, REFRESH_MS);
 
 // <form data-call="METHOD" action="API route" data-then="page"> where the page may name fields of the answer: {id}.
-// It sends its data-json, if it has that.
+// It sends its data-json, if it has that, with the numbers in the form's own fields.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
   const { call: method, confirm: question, json, then: page } = form.dataset;
@@ -78,13 +93,19 @@ document.addEventListener("submit", async (event) => {
   button.disabled = true;
   try {
     const route = form.getAttribute("action");
-    const response = await (json ? post(route, json) : call(route, { method }));
-    const answer = response.status === 204 ? {} : await response.json();
+    const numbers = Object.fromEntries([...new FormData(form)].map(([name, text]) => [name, Number(text)]));
+    const body = json && JSON.stringify({ ...JSON.parse(json), ...numbers });
+    const answer = await (method === "POST" ? postOnce(route, body) : call(route, { method }));
     location.assign(page.replace(/{(\w+)}/, (_, field) => encodeURIComponent(answer[field])));
   } catch (error) {
     showErrors(document, error);
+    button.disabled = false;
   }
-  button.disabled = false;
+});
+
+// The Back button may bring a page back just as it was left.
+addEventListener("pageshow", () => {
+  for (const button of document.querySelectorAll("form button:disabled")) button.disabled = false;
 });
 
 // This event comes after every script of the page has run.

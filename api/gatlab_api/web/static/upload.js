@@ -1,6 +1,6 @@
 // The upload form: it shows how the files would be read, and turns corrections into the form's options.
 
-import { ApiError, call, showErrors } from "./api.js";
+import { ApiError, call, showErrors, withLabels } from "./api.js";
 
 // A preview sends the files each time, so larger ones wait for the button.
 const PREVIEW_UNASKED_BYTES = 50e6;
@@ -50,7 +50,7 @@ async function send(route, signal) {
   showClearButtons();
   if (errors.length) throw new ApiError("", errors);
   if (totalBytes() > Number(form.dataset.maxBytes)) throw new ApiError(`The files have more bytes than ${form.dataset.limit}.`);
-  return (await call(route, { method: "POST", body: new FormData(form), signal })).json();
+  return call(route, { method: "POST", body: new FormData(form), signal });
 }
 
 function roleMenu(file, column) {
@@ -123,8 +123,8 @@ function summary({ report, ...counts }) {
   if (classes.length) notes.unshift(`Class sizes: ${classes.slice(0, 12).join(", ")}${classes.length > 12 ? ", …" : ""}`);
   return [
     element("dl", { className: "facts" }, ...facts),
-    ...report.warnings.map((warning) => element("p", { className: "notice" }, warning)),
-    element("ul", { className: "muted" }, ...notes.map((note) => element("li", {}, note))),
+    ...report.warnings.map((warning) => element("p", { className: "notice" }, withLabels(form, warning))),
+    element("ul", { className: "muted" }, ...notes.map((note) => element("li", {}, withLabels(form, note)))),
   ];
 }
 
@@ -192,8 +192,8 @@ form.addEventListener("submit", async (event) => {
     location.assign(`/ui/datasets/report?name=${encodeURIComponent(name)}`);
   } catch (error) {
     showErrors(form, error);
+    event.submitter.disabled = false;
   }
-  event.submitter.disabled = false;
 });
 // Going back restores the chosen files.
 addEventListener("pageshow", () => check());
