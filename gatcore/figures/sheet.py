@@ -122,10 +122,10 @@ class Sheet:
                     (child.yaxis.label, up - 5),
                 )
                 for text, room in texts:
-                    lines = (wrapped(line, room) for line in text.get_text().splitlines())
+                    lines = (_evenly_wrapped(line, room) for line in text.get_text().splitlines())
                     text.set_text("\n".join(it for some in lines for it in some))
         characters = int(width / PAPER_CHARACTER_WIDTH)
-        figure.set_layout_engine("constrained", w_pad=0.03, h_pad=0.03)
+        figure.set_layout_engine("constrained", w_pad=0.06, h_pad=0.03)
         if partial:
             figure.suptitle(partial, size=7, color="#555555")
         below = 0.0
@@ -140,6 +140,11 @@ class Sheet:
             below = legend.get_window_extent().height / figure.dpi
         figure.set_size_inches(width, figure.get_figheight() + below)
         return figure
+
+
+def _evenly_wrapped(text: str, room: int) -> list[str]:
+    """So that a symbol is not left alone on the last line."""
+    return wrapped(text, min(room, len(text) // max(len(wrapped(text, room)), 1) + 5))
 
 
 def _legend_columns(labels: list[str], characters: int) -> int:

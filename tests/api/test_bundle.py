@@ -22,7 +22,8 @@ PLOT = files("gatlab_api.bundle") / "plot.py"
 # As good as an environment without gatlab: neither it nor its heavy libraries can be imported.
 WITHOUT_GATLAB = """
 import runpy, sys
-sys.modules.update(dict.fromkeys("gatcore gatlab gatlab_api gatlab_store gatlab_worker torch numba scipy".split()))
+absent = "gatcore gatlab gatlab_api gatlab_store gatlab_worker torch numba scipy"
+sys.modules.update(dict.fromkeys(absent.split()))
 runpy.run_path("plot.py", run_name="__main__")
 """
 

@@ -91,11 +91,11 @@ def test_awkward_names_stay_text_in_markdown():
     assert not any(re.search(r"(?<!\\)[<*$_]", it) for it in cells)
 
 
-def test_a_wide_table_with_awkward_names_compiles_with_latex_and_reads_as_written(tmp_path):
+def test_a_wide_table_with_awkward_names_compiles_with_latex(tmp_path):
     sweep = {"data.kappa": [1e-5, 0.5, 1, 2], "data.q": ["p / 2", 0.1]}
     (tmp_path / "table.tex").write_text(tabulated(dict.fromkeys(NAMES, (0.5, 0.6)), "tex", sweep=sweep))
     (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,fullpage}\begin{document}\noindent\input{table}\end{document}"
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\noindent\input{table}\end{document}"
     )
     command = [
         needed("pdflatex"),

@@ -18,7 +18,7 @@ export async function call(url, options = {}) {
   } catch (error) {
     throw error.name === "AbortError" ? error : new Outage("The server is not answering.");
   }
-  const answer = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(body) : body;
+  const answer = body && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(body) : body;
   if (response.ok) return answer;
   if (response.status === 401) throw new Outage("You are signed out. Sign in again in another tab, then retry.");
   const Kind = response.status > 500 ? Outage : ApiError;

@@ -19,10 +19,13 @@ document.addEventListener("load", ({ target }) => widen(target), true);
 for (const image of document.images) widen(image);
 
 // A picture that fails to load says nothing of why.
-document.addEventListener("error", ({ target }) => {
-  const caption = target.closest?.("figure")?.querySelector(".errors");
-  if (caption) call(target.src).catch(({ message }) => caption.replaceChildren(Object.assign(document.createElement("p"), { textContent: message })));
-}, true);
+function explain(image) {
+  const slot = image.closest("figure")?.querySelector(".errors");
+  const show = ({ message }) => slot.replaceChildren(Object.assign(document.createElement("p"), { textContent: message }));
+  if (slot) call(image.src).catch(show);
+}
+document.addEventListener("error", ({ target }) => explain(target), true);
+[...document.images].filter((image) => image.complete && !image.naturalWidth).forEach(explain);
 
 // The second click of a double click would land on whatever button has taken the first one's place.
 document.addEventListener("click", (event) => {
