@@ -27,7 +27,9 @@ nav:
       - Benchmark your own layer: own-layer.md
       - The layers in your own model: layers.md
       - Your own attention: extending.md
+      - Building on a job: reuse.md
       - Figures: figures.md
+      - Into a paper: paper.md
       - Command line: cli.md
       - Python client: client.md
       - Web page: web.md
