@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve install test lint docs wheel-check kernels gpu-check deployment-check lowest-check
+.PHONY: demo serve install test test-long lint docs wheel-check kernels gpu-check deployment-check lowest-check
 
 demo: $(VENV)/.installed
 	$(BIN)/gatlab run --preset hard-regime
@@ -13,7 +13,10 @@ serve: $(VENV)/.installed
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m 'not long'
+
+test-long: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2 -m long
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -70,6 +70,7 @@ def test_threshold(run):
     assert larger_graph < smaller_graph
 
 
+@pytest.mark.long
 def test_dictionary_lookup(run, service, tmp_path):
     rows = run("dictionary-lookup.yaml")
     assert values(rows, "gat", "test_accuracy")[0] < 0.8 < values(rows, "gatv2", "test_accuracy")[0]

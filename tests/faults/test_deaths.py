@@ -137,7 +137,9 @@ def test_a_worker_told_to_stop_hands_its_shard_back_within_5_seconds(lab, how):
     lab.assert_exact(job_id)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.long)]
+)
 def test_the_embedded_server_resumes_its_jobs_on_restart(tmp_path, how):
     # A lease this long shows that the restart does not wait for it.
     with Service(tmp_path, lease_seconds=3600) as server:

@@ -48,6 +48,7 @@ def test_no_service_process_but_the_compute_one_loads_torch_or_numba(lab, tmp_pa
             assert not loads_them(compute_process(server).parent())
 
 
+@pytest.mark.long
 def test_a_small_job_starts_with_the_next_claim_behind_a_sweep_of_10000_points(lab):
     grid = {"data.kappa": {"start": 0.1, "stop": 2, "steps": 10_000}}
     for worker in lab.workers:

@@ -62,7 +62,7 @@ def test_the_main_figure_shows_inline_and_saves_by_suffix(job, tmp_path):
 
 def test_a_notebook_gets_one_line_that_is_redrawn(lab, monkeypatch, capsys):
     monkeypatch.setattr("builtins.get_ipython", type("ZMQInteractiveShell", (), {}), raising=False)
-    lab.run(QUICK)
+    lab.run(QUICK | {"reuse": False})
     printed = capsys.readouterr().out
     assert printed.count("\n") == 1
     assert printed.rpartition("\r")[2].strip() == "█" * 20 + " 3/3 trials, succeeded"

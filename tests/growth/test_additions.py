@@ -1,5 +1,6 @@
 """A source, a fixed model, a trained layer and a metric each take one file and one line."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -84,7 +85,9 @@ def test_the_source_and_the_metric_also_serve_fixed_weights_alone(grown):
 
 def test_the_form_offers_them(grown):
     blank = grown.http.post("/ui/fields", json={"kind": "train"}).text
-    assert all(f">{name}</option>" in blank for name in ("ring", "contrary", "cosine", "error_rate"))
+    assert all(
+        re.search(f">{name}( – .*)?</option>", blank) for name in ("ring", "contrary", "cosine", "error_rate")
+    )
     filled = grown.http.post("/ui/fields", json=SPEC).text
     assert all(f'id="{at}"' in filled for at in ("/data/length", "/models/1/boldness", "/models/2/heads"))
 

@@ -179,6 +179,7 @@ def test_a_bad_layer_fails_only_its_own_job(server, does, cause):
     assert scores(server.run(innocent)) == scores(before)
 
 
+@pytest.mark.long
 def test_a_layer_that_hangs_is_stopped_at_the_time_limit(folder, tmp_path):
     with Service(tmp_path, layers=folder / "layers.py", max_trial_seconds=3) as server:
         job = spec(models=own("hang")["models"][1:], training={"epochs": 1})

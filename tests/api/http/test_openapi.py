@@ -26,7 +26,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(clu
     """On Postgres, which refuses more than SQLite does. With an empty mirror, nothing is downloaded."""
     api = cluster.start_api(dataset_mirror=tmp_path, **TINY_LIMITS)
     worker = cluster.start_worker(wait=False)
-    job_id = api.wait(api.submit(small_spec(keep=["edges"], baseline="gcn")))["id"]
+    job_id = api.wait(api.submit(small_spec(keep=["edges"], models=["gcn"])))["id"]
     worker.stop()
     (tmp_path / "schemathesis.toml").write_text(
         f'[[operations]]\ninclude-method = "GET"\nparameters = {{ "path.job_id" = "{job_id}" }}\n'

@@ -47,8 +47,11 @@ def test_a_finished_job_carries_its_results_in_sweep_order(service, job):
 
 
 def test_every_link_of_a_finished_job_answers(service, job):
-    assert {name: service.http.get(link).status_code for name, link in job["links"].items()} == dict.fromkeys(
-        ["self", "page", "results", "attention", "figures", "results_csv", "trials_csv", "edges_csv"], 200
+    """The bundle, which draws every figure, has tests of its own."""
+    links = {name: link for name, link in job["links"].items() if name != "bundle_zip"}
+    tables = ["results_csv", "trials_csv", "edges_csv", "table_tex", "table_md"]
+    assert {name: service.http.get(link).status_code for name, link in links.items()} == dict.fromkeys(
+        ["self", "page", "results", "attention", "figures", *tables], 200
     )
 
 

@@ -13,6 +13,7 @@ from tests.support.worlds import KNOWN, dataset_of
 TRIALS = 50
 
 
+@pytest.mark.long
 def test_edge_attention_gives_the_published_curves(service, shared_reference):
     """Fountoulakis, He, Lattanzi, Perozzi, Tsitsulin and Yang (2022) ran 50 trials at each point."""
     with (shared_reference / "edge-features.csv").open() as file:

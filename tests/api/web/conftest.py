@@ -27,11 +27,17 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Any script error, and anything that the content security policy blocks, fails the test."""
+    """Any script error, and anything that the content security policy blocks, fails the test.
+
+    Figures are refused, since drawing them would be most of the work, unless a test routes one itself.
+    """
     page, faults = browser.new_page(), []
     page.set_default_timeout(PATIENCE * 1000)
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message))
+    page.route(
+        "**/figures/*.svg?at=*", lambda request: request.fulfill(status=503, json={"detail": "Not drawn."})
+    )
     yield page
     page.close()
     assert faults == []

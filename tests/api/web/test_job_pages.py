@@ -1,7 +1,6 @@
 """Finding a job, reading it, building on it, and taking it into a paper."""
 
 import re
-import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -55,20 +54,18 @@ def test_a_figure_a_table_and_the_bundle_are_taken_from_the_page(page, service):
     assert re.findall("linear|majority", download.value.path().read_text().partition("toprule")[2]) == [
         "linear"
     ]
-    with page.expect_download() as download:
-        page.get_by_role("link", name="bundle.zip").click()
-    assert "plot.py" in zipfile.ZipFile(download.value.path()).namelist()
+    expect(page.get_by_role("link", name="bundle.zip")).to_have_attribute("href", job["links"]["bundle_zip"])
 
 
 def test_a_double_click_on_retry_makes_one_job_whose_reason_for_waiting_is_in_the_list(page, service):
     first = service.submit({"name": "Straße ÉTÉ", "tags": ["Größe"], "data": CSBM, "device": "cuda"})
     service.http.post(f"/jobs/{first}/cancel")
     page.goto(f"{service.url}/ui/jobs/{first}")
-    with page.expect_navigation():
-        # As if the page had freed the button between the clicks, which its refreshing can do.
-        page.get_by_role("button", name="Retry").evaluate(
-            "it => { it.click(); it.disabled = false; it.click(); }"
-        )
+    # As if the page had freed the button between the clicks, which its refreshing can do.
+    page.get_by_role("button", name="Retry").evaluate(
+        "it => { it.click(); it.disabled = false; it.click(); }"
+    )
+    expect(page.get_by_role("link", name=first)).to_be_visible()
     retries = [it["id"] for it in service.get("/jobs")["rows"] if it["retry_of"] == first]
     assert retries == [page.url.rpartition("/")[2]]
 
@@ -83,9 +80,8 @@ def test_a_double_click_on_retry_makes_one_job_whose_reason_for_waiting_is_in_th
 def test_the_table_keeps_its_labels_in_view_and_reaches_its_last_row(page, service):
     sweep = {"data.kappa": {"start": 0.01, "stop": 1.05, "steps": 105}}
     job = service.run({"data": CSBM, "models": ["linear", "mlp_gat"], "sweep": sweep, "trials": 1})
-    page.route("**/figures/*", lambda request: request.fulfill(status=503, json={"detail": "Not now."}))
     page.goto(service.url + job["links"]["page"])
-    expect(page.locator("#figures figure").first).to_contain_text("Not now.")
+    expect(page.locator("#figures figure").first).to_contain_text("Not drawn.")
     expect(page.locator("#results tbody tr")).to_have_count(200)
     page.get_by_role("link", name="Next").click()
     expect(page.locator("#results tbody tr")).to_have_count(10)

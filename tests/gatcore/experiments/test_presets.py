@@ -128,6 +128,7 @@ def test_learn_the_construction():
     }
 
 
+@pytest.mark.long
 def test_contextual_phi():
     spec = said(
         "contextual-phi", "against the ceiling", "From heterophily through features alone to homophily"

@@ -16,6 +16,7 @@ def symptoms(row):
     return {name for name, phrase in words.items() if any(phrase in note for note in row["notes"])}
 
 
+@pytest.mark.long
 def test_on_minesweeper_the_defaults_are_exposed(shared_data):
     outcome = train(MINESWEEPER, ["majority", "mlp", "gcn"], training={"epochs": 60}, trials=2)
     majority, *trained = outcome.results

@@ -56,6 +56,7 @@ def test_a_wrong_band_kernel_leaves_the_row_kernel_and_is_checked_once(python_wi
     assert again["warnings"] == result["warnings"] == log.splitlines()
 
 
+@pytest.mark.long
 def test_a_kernel_that_aborts_its_process_is_passed_over_but_tried_again(python_with):
     aborting = {"gatcore.kernels.cpu.blocks": "import os; attend_bands = lambda *_: os.abort()"}
     result, _ = python_with(aborting, running(DENSE))
@@ -63,6 +64,7 @@ def test_a_kernel_that_aborts_its_process_is_passed_over_but_tried_again(python_
     assert python_with({}, running(DENSE))[0]["warnings"] == []
 
 
+@pytest.mark.long
 def test_without_numba_even_a_sparse_graph_is_the_same(python_with):
     result, _ = python_with({}, "sys.modules['numba'] = None" + running(SPARSE))
     assert_right(result, SPARSE, "reference", "row kernel could not run (Module", "sampler could not run")

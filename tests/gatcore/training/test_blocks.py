@@ -89,6 +89,7 @@ def test_a_separate_self_has_no_loop_and_is_sage_under_uniform_attention():
     torch.testing.assert_close(sage(*inputs), gat(*inputs))
 
 
+@pytest.mark.long
 def test_gate_switches_off_neighbours_that_say_nothing(tmp_path):
     """The test of Mustafa and Burkholz: the edges are random, and each node's features give its label."""
     random = np.random.default_rng(0)

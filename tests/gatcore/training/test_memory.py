@@ -1,5 +1,7 @@
 """A trial stays within its estimate of memory. `benchmarks.memory` tries larger and more shapes."""
 
+import pytest
+
 from benchmarks.harness import in_fresh_process
 from benchmarks.memory import DENSE, SPARSE, TINY, Case, added_and_estimated
 
@@ -13,6 +15,7 @@ CASES = [
 ]
 
 
+@pytest.mark.long
 def test_the_peak_stays_within_the_estimate():
     for case, (added, estimated) in zip(CASES, in_fresh_process(added_and_estimated, CASES), strict=True):
         assert 1e7 < added < estimated, case

@@ -46,7 +46,9 @@ def compiled(monkeypatch, tmp_path_factory, request):
     return kernels
 
 
-both_cards = pytest.mark.parametrize("compiled", [80, 90], indirect=True, ids="sm_{}".format)
+both_cards = pytest.mark.parametrize(
+    "compiled", [pytest.param(80, marks=pytest.mark.long), 90], indirect=True, ids="sm_{}".format
+)
 
 
 def spilled_bytes(kernel, folder):

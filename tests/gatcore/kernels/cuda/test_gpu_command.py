@@ -24,20 +24,23 @@ def gpu_command(pytestconfig):
 
 
 @pytest.mark.timeout(600)  # The interpreter also runs both self-checks.
-def test_the_kernels_pass_under_the_interpreter_and_the_benchmarks_run(gpu_command, tmp_path):
+@pytest.mark.parametrize(
+    ("part", "printed"),
+    [
+        ("tests", [" passed"]),
+        pytest.param(
+            "speed",
+            ["Triton's interpreter", "| Four-model trial", "| Peer", "| GATv2 layer", "| A toy"],
+            marks=pytest.mark.long,
+        ),
+    ],
+)
+def test_the_kernels_pass_and_the_benchmarks_run_under_the_interpreter(gpu_command, tmp_path, part, printed):
     # The self-checks and the benchmarks run in processes that no fixture reaches.
     hasten = "from tests.gatcore.kernels.cuda.interpreter import hasten; hasten()"
-    done = gpu_command(TRITON_INTERPRET="1", **plant(tmp_path, {"triton.runtime.interpreter": hasten}))
+    done = gpu_command(part, TRITON_INTERPRET="1", **plant(tmp_path, {"triton.runtime.interpreter": hasten}))
     assert done.returncode == 0, done.stdout + done.stderr
-    for expected in (
-        " passed",
-        "Triton's interpreter",
-        "| Four-model trial",
-        "| Peer",
-        "| GATv2 layer",
-        "| A toy",
-    ):
-        assert expected in done.stdout
+    assert [it for it in printed if it not in done.stdout] == []
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

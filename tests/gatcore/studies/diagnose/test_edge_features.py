@@ -23,6 +23,7 @@ def _one_style(monkeypatch):
     monkeypatch.setitem(BUDGETS, "quick", BUDGETS["quick"]._replace(styles=["depth_1"]))
 
 
+@pytest.mark.long
 def test_attention_helps_where_only_the_edge_features_tell_edges_apart(run_briefly):
     report, _ = run_briefly(marked(500, offset=-1), steps=30, trials=3)
     assert report["questions"]["attention"]["verdict"] == "helps"
