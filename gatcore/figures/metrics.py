@@ -37,9 +37,10 @@ def draw_metrics(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
 def draw_difference(sheet: Sheet, subject: Subject, entry: FigureEntry) -> None:
     found = Measurements(subject, entry.metrics)
     label = subject.axis_label(subject.metric(entry.metrics[0]), "Mean difference in")
+    title = f"Minus {plain(subject.plan.baseline or '')}"
     intervals = ", with 95% intervals" * subject.remarks.has_intervals
     sheet.note(f"Means of the difference on each trial's shared draw{intervals}.")
-    charts = [Chart(label, list(found.differences.values()), reference=0)]
+    charts = [Chart(label, list(found.differences.values()), title, reference=0)]
     if any((series.high > 0).any() for series in found.left_out.values()):
         sheet.note(
             "A trial in which either model never succeeds or diverges is left out of their difference."

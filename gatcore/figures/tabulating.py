@@ -1,6 +1,7 @@
 """A table of models by points, with the leaders marked, as LaTeX or as Markdown."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
@@ -58,7 +59,8 @@ def tabulate(
 
 
 def _make(plan: Plan, rows: Iterable[tuple[int, ResultRow]], view: View, records: Records | None) -> Table:
-    shown = view.shown(plan)
+    # A diagnosis's ceiling is told the labels, and no spec chose to have it compete.
+    shown = [it for it in view.shown(plan) if view.models or (plan.kind, it) != ("diagnose", "ceiling")]
     by_point = groupby((it for it in rows if it[1]["model"] in shown), itemgetter(0))
     points = {index: [row for _, row in group] for index, group in islice(by_point, MOST_POINTS + 1)}
     if len(points) > MOST_POINTS:
@@ -122,7 +124,7 @@ def _column(point: Sequence[ResultRow], metric: Metric, leading: Sequence[str]) 
     style = max(styles, key=lambda it: (len(it), it), default="")
 
     def text(number: float) -> str:
-        return format(number, style).replace("inf", "∞")
+        return format(float(f"{number:.12g}"), style).replace("inf", "∞")
 
     cells = {}
     for row in point:
@@ -146,9 +148,9 @@ def _caption(
         lines.append(f"The results are partial: the spec asks for {plan.trials:,} trials at every point.")
     if any(verdicts):
         lines.append(
-            f"Bold marks the {'lowest' if metric.better == 'lower' else 'highest'} value in each column, "
-            f"and those tied with it: all up to the worst one that a test at the {RISK:.0%} level cannot "
-            "tell from it, with Bonferroni's correction for the number of rivals."
+            f"Bold marks the {'lowest' if metric.better == 'lower' else 'highest'} value in each column and "
+            f"those tied with it, by a test at the {RISK:.0%} level with Bonferroni's correction for the "
+            "number of rivals. That is stricter than a single 95% interval."
         )
     if None in verdicts:
         lines.append("Nothing is bold in a column that has no intervals to judge by.")
@@ -188,6 +190,8 @@ def _as_latex(table: Table) -> str:
     headings[-1][0] = "Model"
     body = [[latex(model), *map(cell, cells)] for model, cells in table.cells.items()]
     lines = [r"% Needs \usepackage{booktabs}.", *(f"% {latex(one_line(it))}" for it in table.caption)]
+    if re.search("[^\0-\u024f]", "".join(it for row in (*headings, *body) for it in row)):
+        lines.insert(1, "% Some of its letters need XeLaTeX or LuaLaTeX, and a font that has them.")
     lines.append(rf"\begin{{tabular}}{{l{'r' * width}}}")
     for start in range(1, count + 1, width):
         for part in (headings, body):

@@ -90,7 +90,7 @@ def value_labels(values: Sequence[Any]) -> list[str]:
 def number_labels(values: Sequence[float], digits: int = 4) -> list[str]:
     """Significant digits enough to tell them apart, with a power of ten for the very large and small."""
     style = faithful_format(values, digits, "g")
-    return [_number_label(float(format(value, style))) for value in values]
+    return [_number_label(float(format(float(f"{value:.12g}"), style))) for value in values]
 
 
 def _number_label(value: float) -> str:

@@ -1,5 +1,6 @@
 """`gatlab dataset`: add, list, show and remove graphs."""
 
+import re
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,8 @@ NumberLists = Annotated[
         "--number-lists", metavar="vectors|indices|decimals", help="What a cell such as 12,7 holds."
     ),
 ]
+_OPTION = re.compile(r"(?<![\w'])(id|label|feature|split|source|target|edge_feature)_columns?(?![\w'])")
+"""As the server's warnings name one. In quotes, it is a column of the user's."""
 
 
 def import_options(context: typer.Context) -> dict[str, Any]:
@@ -165,7 +168,7 @@ def print_dataset(dataset: dict[str, Any]) -> None:
 def print_warnings(dataset: dict[str, Any]) -> None:
     """Last, and on standard error, so that neither a long report nor a pipe hides them."""
     for sentence in dataset["report"].get("warnings", ()):
-        warn(sentence)
+        warn(_OPTION.sub(lambda it: "--" + it[0].replace("_", "-"), sentence))
 
 
 def _some(items: list[str]) -> str | None:

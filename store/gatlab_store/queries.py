@@ -233,7 +233,7 @@ def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord
     records = {row.id: JobRecord(**dict(zip(_JOB_FIELDS, row, strict=False))) for row in rows}
     if needy := [row.id for row in rows if row.has_needs and row.has_worker]:
         alive = select(workers.c.device_class, workers.c.offers).where(IS_LIVE)
-        met = [(device, met_by(Offer(**it) for it in offers)) for device, offers in connection.execute(alive)]
+        met = [(device, met_by(map(_as_it_will_be, offers))) for device, offers in connection.execute(alive)]
         wanted = select(job_needs.c.job_id, *NEED).where(job_needs.c.job_id.in_(needy))
         for job_id, group in groupby(connection.execute(wanted.order_by(job_needs.c.job_id)), itemgetter(0)):
             needs, job = {Need(*row[1:]) for row in group}, records[job_id]
@@ -241,6 +241,10 @@ def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[JobRecord
             smallest = min([needs, *gaps], key=len)
             records[job_id] = replace(job, lacking=sorted(smallest))
     return list(records.values())
+
+
+def _as_it_will_be(offer: dict[str, Any]) -> Offer:
+    return Offer(**offer | {"current": offer["current"] or offer.get("pending", False)})
 
 
 def list_jobs(

@@ -141,6 +141,15 @@ def test_an_edit_reaches_the_next_job_but_not_one_that_has_begun(server, folder)
     assert after["provenance"]["plugins"]["mine"] != before["provenance"]["plugins"]["mine"]
 
 
+def test_a_job_without_reuse_reads_a_layers_data_file_afresh_and_later_jobs_take_its_runs(server, folder):
+    (folder / "helper.py").write_text(f"GAIN = float(open({str(folder / 'gain')!r}).read())")
+    (folder / "gain").write_text("1")
+    before = server.run(own(trials=1))
+    (folder / "gain").write_text("0")
+    afresh, later = server.run(own(trials=1, reuse=False)), server.run(own(trials=1))
+    assert scores(before)[1] != scores(afresh)[1] == scores(later)[1]
+
+
 def test_an_exception_shows_the_users_own_traceback_and_a_retry_takes_the_mended_file(server, folder):
     job = server.wait(server.submit(own("raise")))
     summary, traceback = job["error"].split("\n\n")

@@ -46,9 +46,12 @@ class Offers:
             latest = {(name, layer.version): layer for name, (layer, _) in layers.items()}
             earlier = [item for item in self._versions.items() if item[0] not in latest]
             self._versions = dict(earlier[-_MOST_EARLIER_VERSIONS:]) | latest
+            states = {
+                (name, it.version): (is_listed, not is_listed) for name, (it, is_listed) in layers.items()
+            }
             return (
                 *(Offer("plugin", name, plugin.version) for name, plugin in PLUGINS.items()),
-                *(Offer("layer", *key, key in latest and layers[key[0]][1]) for key in self._versions),
+                *(Offer("layer", *key, *states.get(key, (False, False))) for key in self._versions),
             )
 
     def layer(self, name: str, version: str) -> LayerVersion:

@@ -56,6 +56,7 @@ class Slot:
         self._guest: ComputeProcess | None = None
         """Users' layers run in a process of their own, so they can change nothing for any other model."""
         self._guest_layers: tuple[LayerVersion, ...] = ()
+        self._guest_jobs: set[str] = set()
         self.provenance: dict[str, Any] = {}
         self.warnings: frozenset[str] = frozenset()
         """From the self-checks that its compute process has made so far."""
@@ -87,7 +88,7 @@ class Slot:
         """`layers` are those that this very shard runs."""
         fields = {"job": claim.job_id, "shard": claim.shard_id, "attempt": claim.attempt}
         log.debug("shard started", extra=fields)
-        outcome, process = None, self._guest_for(layers) if layers else self._process
+        outcome, process = None, self._guest_for(claim.job_id, layers) if layers else self._process
         discard = self._close_guest if layers else self._replace_process
         try:
             began = time.monotonic()
@@ -195,8 +196,11 @@ class Slot:
             if refusals == _MOST_FAILED_COMMITS:
                 raise RuntimeError(f"it was refused {refusals} times: {self._outage.cause}")
 
-    def _guest_for(self, layers: tuple[LayerVersion, ...]) -> ComputeProcess:
-        if not (self._guest and self._guest.alive and layers == self._guest_layers):
+    def _guest_for(self, job_id: str, layers: tuple[LayerVersion, ...]) -> ComputeProcess:
+        """It must have started after the job did, or it may hold files that have since been changed."""
+        is_known = job_id in self._guest_jobs
+        self._guest_jobs.add(job_id)
+        if not (is_known and self._guest and self._guest.alive and layers == self._guest_layers):
             self._close_guest()
             self._guest, self._guest_layers = ComputeProcess(replace(self._setup, layers=layers)), layers
         if self._stopping.is_set():

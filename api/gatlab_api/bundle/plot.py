@@ -15,12 +15,13 @@ import matplotlib
 import pandas
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import get_font_names
+from matplotlib.font_manager import findSystemFonts, fontManager, get_font_names
+from matplotlib.ticker import LogLocator
 
 HERE = Path(__file__).parent
 USUAL_METRICS = ["kappa_star", "test_accuracy", "node_accuracy"]
 MEDIANS = ["kappa_star", "kappa_ratio"]
-FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Droid Sans Fallback", "Hiragino Sans", "Microsoft YaHei"]
+FONTS = ["DejaVu Sans", "Droid Sans Fallback", "Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei"]
 MOST_PANELS = 16
 
 
@@ -35,6 +36,8 @@ def main() -> None:
     table = pandas.read_csv(HERE / "results.csv", dtype={"model": str}, keep_default_na=False, na_values=[""])
     # An apostrophe keeps a spreadsheet from running a name such as =1+1.
     table["model"] = table["model"].str.replace(r"^'(?=[-=+@])", "", regex=True)
+    if spec["kind"] == "diagnose":
+        table["model"] = table["model"].replace("ceiling", "ceiling (told the labels)")
     axes = [name for name in table.columns[1 : table.columns.get_loc("model")] if table[name].nunique() > 1]
     axes.sort(key=lambda name: (table[name].dtype.kind in "if", table[name].nunique()), reverse=True)
 
@@ -55,6 +58,9 @@ def main() -> None:
         rows = table[table["metric"] == metric]
     rows = rows.assign(value=rows["median" if metric in MEDIANS else "mean"])
 
+    for path in findSystemFonts():  # Matplotlib's own list may be older than the font.
+        if Path(path).name.startswith(("NotoSansCJK-Regular", "DroidSansFallback")):
+            fontManager.addfont(path)
     fonts = [name for name in FONTS if name in get_font_names()]
     style: Any = {"text.parse_math": False, "font.family": fonts, "font.size": 8, "pdf.fonttype": 42}
     matplotlib.rcParams.update(style)
@@ -101,15 +107,22 @@ def draw_lines(panel: Axes, rows: Any, axis: str, metric: str, joined: bool) -> 
             panel.plot(
                 x, own["theory"], "--" if is_line else "_", c=line.get_color(), label=f"{model}, theory"
             )
-    is_wide = is_numeric and rows[axis].max() > 30 * rows[axis].min() > 0
+    is_log = is_numeric and is_geometric(rows[axis].drop_duplicates())
     panel.set(xlabel=axis, ylabel=metric, yscale="log" if metric in MEDIANS else "linear")
-    if is_wide:
+    if is_log:
         panel.set_xscale("log")
-    if metric in MEDIANS or is_wide:
-        for scale in (panel.xaxis, panel.yaxis):
-            if scale.get_scale() == "log":
-                scale.set_major_formatter("{x:g}")
-                scale.set_minor_formatter("")
+    if not is_numeric:
+        panel.tick_params("x", labelrotation=90 if rows[axis].nunique() > 4 else 0)
+    for scale in (it for it in (panel.xaxis, panel.yaxis) if it.get_scale() == "log"):
+        scale.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        scale.set_major_formatter("{x:g}")
+        scale.set_minor_formatter("")
+
+
+def is_geometric(values: Any) -> bool:
+    """Whether they are spaced more like 1, 10, 100 than like 1, 50, 100."""
+    low, middle, high = values.min(), values.median(), values.max()
+    return bool(high >= 4 * low > 0 and middle < (math.sqrt(low * high) + (low + high) / 2) / 2)
 
 
 def draw_maps(figure: Figure, rows: Any, axes: list[str], metric: str) -> None:

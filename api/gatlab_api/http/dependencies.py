@@ -13,7 +13,6 @@ from gatlab_api.http.errands import Lane, while_caller_waits
 from gatlab_api.service import Service, service_of
 from gatlab_store.database import Database
 from gatlab_store.queries import PAGE_ROWS, JobRecord, get_job
-from gatlab_store.settings import Settings
 
 T = TypeVar("T")
 
@@ -28,17 +27,12 @@ async def _database(request: Request) -> Database:
     return service_of(request).database
 
 
-async def _settings(request: Request) -> Settings:
-    return service_of(request).settings
-
-
 async def authenticate(request: Request, _documented: Annotated[object, Security(_BEARER)]) -> Caller:
     return await require_caller(request)
 
 
 ServiceDep = Annotated[Service, Depends(_service)]
 DatabaseDep = Annotated[Database, Depends(_database)]
-SettingsDep = Annotated[Settings, Depends(_settings)]
 CallerDep = Annotated[Caller, Depends(authenticate)]
 JobId = Annotated[str, Path(description="The job's `id`.")]
 PageSize = Annotated[int, Query(ge=1, le=PAGE_ROWS, description="The most rows in a page.")]

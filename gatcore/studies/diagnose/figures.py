@@ -49,7 +49,9 @@ def render(name: str, format: Format, report: Report, view: View | None = None) 
         )
         panel.set_xlim(-0.5, len(bands) - 0.5)
         panel.set_xlabel(TRAIT_LABELS[trait])
-        panel.set_ylabel(f"Points of {METRICS[report['metric']].phrase}")
+        panel.set_ylabel(
+            f"Gain of attention over convolution,\nin points of {METRICS[report['metric']].phrase}"
+        )
         sheet.note("Bars are 95% intervals, each for its own band. The counts are one trial's test nodes.")
         trials = f"{report['trials']} of {report['planned_trials']} trials"
         caption = f"The best attention model minus plain convolution · {trials}"

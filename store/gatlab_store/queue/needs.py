@@ -26,6 +26,8 @@ class Offer:
     version: str
     current: bool = True
     """False for an earlier version, which only finishes the jobs that began with it."""
+    pending: bool = False
+    """Whether it will be current as soon as the worker has read its file."""
 
 
 NEED = job_needs.c["kind", "name", "version"]

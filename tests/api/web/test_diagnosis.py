@@ -1,6 +1,9 @@
 """A diagnosis through the command line, the client, the API and the browser. They share one job."""
 
+import io
 import json
+import re
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -44,6 +47,14 @@ def test_the_command_prints_and_saves_the_report(service, diagnosed):
     assert "left: After 1 of 2 trials: no graph" in result.stderr
     assert {it.stem for it in (folder / "figures").iterdir()} == {"gain-by-degree", "gain-by-local-homophily"}
     assert (folder / "candidates.csv").read_text("utf-8-sig").startswith("point,trial,model,models.*.style")
+
+
+def test_its_bundle_has_the_report_and_a_table_without_the_ceiling(service, diagnosed):
+    answer = service.http.get(f"/jobs/{diagnosed[2]}/bundle.zip").raise_for_status()
+    bundle = zipfile.ZipFile(io.BytesIO(answer.content))
+    assert {"report.html", "report.json", "candidates.csv", "figure-column.pdf"} <= set(bundle.namelist())
+    models = re.findall(r"^\| (\w+) ", bundle.read("table.md").decode(), re.MULTILINE)
+    assert ("gatv2" in models, "ceiling" in models) == (True, False)
 
 
 def test_the_saved_page_stands_alone_and_keeps_names_as_text(page, diagnosed):

@@ -84,7 +84,7 @@ def test_another_kind_sets_foreign_sections_aside_and_a_stray_one_can_be_emptied
     assert_valid(page)
 
 
-def test_axes_and_the_baseline_follow_a_renamed_model(page, editing):
+def test_axes_and_the_baseline_follow_a_model_that_is_renamed_or_removed(page, editing):
     models = [{"type": "mlp_gat", "name": "a"}, {"type": "oracle", "name": "b"}]
     editing(models=models, sweep={"models.a.R": [1, 2], "models.b.t": [3]}, baseline="a")
     field(page, "/models/0/name").select_text()
@@ -95,6 +95,9 @@ def test_axes_and_the_baseline_follow_a_renamed_model(page, editing):
     offered = page.locator("#add-axis option").all_inner_texts()
     assert {it.split(".")[1] for it in offered if it.startswith("models.")} == {"b2", "b", "*"}
     expect(field(page, "/models/0/name")).to_be_focused()
+    press(page, "Remove mlp_gat")
+    assert_valid(page)
+    assert edited_spec(page) == {"data": CSBM, "models": models[1:], "sweep": {"models.b.t": [3]}}
 
 
 def test_models_are_described_and_a_second_of_a_type_gets_a_name(page, editing):

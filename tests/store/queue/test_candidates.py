@@ -103,6 +103,10 @@ def test_a_job_is_pinned_to_the_layer_that_its_first_worker_has(database):
     workers.announce(database, CPU)
     assert [claim.job_id for claim in claim_all(database)] == [ordinary]
     assert queries.get_job(database, job_id).lacking == [Need("layer", "mine", "")]
+    reading = replace(CPU, offers=(Offer("layer", "mine", "v1", current=False, pending=True),))
+    workers.announce(database, reading)
+    assert (claim_all(database, reading), queries.get_job(database, job_id).lacking) == ([], [])
+    workers.announce(database, CPU)
 
     assert claims.claim_next(database, offering("v0", "v1")).layer_versions == {"mine": "v1"}
     workers.announce(database, offering("v2"))

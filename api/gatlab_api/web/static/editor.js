@@ -1,7 +1,7 @@
 // The spec editor. The JSON text is the truth; the form, which the server draws, is a view of it.
 
 import { ApiError, Outage, post, postOnce, randomId, showErrors } from "./api.js";
-import { addModel, changeKind, followRename, switchAxis, write } from "./edits.js";
+import { addModel, changeKind, followRename, removeModel, switchAxis, write } from "./edits.js";
 import { commaFault } from "./numbers.js";
 
 const editor = document.querySelector("#editor");
@@ -160,6 +160,7 @@ function apply({ dataset }) {
   const path = JSON.parse(dataset.path);
   edit((spec) => {
     if (dataset.model) addModel(spec, dataset.model);
+    else if (path[0] === "models") removeModel(spec, path[1]);
     else if (dataset.switch) switchAxis(spec[path[0]], path[1], resolved?.[path[0]][path[1]], dataset.switch === "whole");
     else write(spec, path, dataset.value && JSON.parse(dataset.value));
   });

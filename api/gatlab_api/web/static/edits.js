@@ -1,4 +1,4 @@
-// Changes to a spec that touch more than one of its fields. None of them loses what was typed.
+// Changes to a spec that touch more than one of its fields.
 
 const MOST_LISTED = 200;
 const setAside = new Map();
@@ -37,6 +37,16 @@ export function addModel(spec, type) {
   let name = type;
   for (let count = 2; models.some((it) => nameOf(it) === name); count++) name = `${type}_${count}`;
   models.push(name === type ? type : { type, name });
+}
+
+export function removeModel(spec, index) {
+  const name = nameOf(spec.models[index]);
+  write(spec, ["models", index], undefined);
+  if (spec.models?.some((it) => nameOf(it) === name)) return;
+  if (spec.baseline === name) delete spec.baseline;
+  for (const axes of [spec.sweep, spec.tune]) {
+    for (const path of Object.keys(axes ?? {}).filter((it) => it.startsWith(`models.${name}.`))) delete axes[path];
+  }
 }
 
 // `before` is the spec from before the first keystroke, since a half-typed name may be another model's.
