@@ -76,13 +76,12 @@ def content_keys(
 
 def _fields(section: Section, *omitted: str) -> dict[str, object]:
     """Unlike `model_dump`, it has even the fields that a plug-in hides from its dumps."""
-    declared = type(section).model_fields
-    # Defaults are not validated, so one of 0 would differ from the same number written out.
-    return {
-        it: float(value) if declared[it].annotation is float and type(value) is int else value
-        for it, value in section
-        if it not in omitted
-    }
+    values = dict(section.model_extra or {})
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        # Defaults are not validated, so one of 0 would differ from the same number written out.
+        values[name] = float(value) if field.annotation is float and type(value) is int else value
+    return {name: value for name, value in values.items() if name not in omitted}
 
 
 def _digest(value: object) -> str:
@@ -102,4 +101,4 @@ def software_digest() -> str:
 @cache
 def _plugin_digest(name: str) -> str:
     """Cached, because a process goes on running the source that it first imported."""
-    return f"{PLUGINS[name].version}+{Snapshot.of_module(PLUGINS[name].model.__module__).digest}"
+    return f"{PLUGINS[name].version}+{Snapshot.of_module(PLUGINS[name].module).digest}"

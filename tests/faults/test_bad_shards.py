@@ -4,6 +4,7 @@ import signal
 import time
 
 import psutil
+import pytest
 
 from tests.support.faults import DATA, ENDLESS, SWEEP, assert_all_end, compute_process, running_shard
 from tests.support.store import shards_of
@@ -54,6 +55,7 @@ def test_a_shard_that_runs_out_of_memory_fails_only_its_own_job_and_its_process_
     assert_all_end(limited.values())
 
 
+@pytest.mark.long
 def test_a_shard_past_its_time_limit_fails_only_its_own_job(lab):
     for worker in lab.workers:
         worker.stop()

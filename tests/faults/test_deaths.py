@@ -138,7 +138,8 @@ def test_a_worker_told_to_stop_hands_its_shard_back_within_5_seconds(lab, how):
 
 
 @pytest.mark.parametrize(
-    "how", [signal.SIGKILL, signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.long)]
+    "how",
+    [signal.SIGKILL, *(pytest.param(it, marks=pytest.mark.long) for it in (signal.SIGTERM, signal.SIGINT))],
 )
 def test_the_embedded_server_resumes_its_jobs_on_restart(tmp_path, how):
     # A lease this long shows that the restart does not wait for it.

@@ -3,12 +3,15 @@
 import os
 from unittest.mock import patch
 
+import pytest
+
 from tests.releases.plugins.frozen import install_plugins
 from tests.releases.release import RELEASES
 from tests.support.cluster import Cluster
 from tests.support.service import small_spec
 
 
+@pytest.mark.long
 def test_a_job_waits_for_the_worker_that_has_its_plugin_and_opens_without_it(tmp_path, postgres, redis):
     with_plugins = patch.dict(os.environ, PYTHONPATH=str(install_plugins(RELEASES[0], tmp_path)))
     with Cluster(tmp_path, postgres, redis) as cluster:

@@ -5,6 +5,10 @@ import json
 from playwright.sync_api import expect
 
 
+def allow_figure(page, name):
+    page.route(f"**/figures/{name}.svg?*", lambda request: request.continue_())
+
+
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 

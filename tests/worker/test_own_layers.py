@@ -195,6 +195,7 @@ def test_a_layer_that_hangs_is_stopped_at_the_time_limit(folder, tmp_path):
         assert "GATLAB_MAX_TRIAL_SECONDS" in server.wait(server.submit(job))["error"]
 
 
+@pytest.mark.long
 def test_an_installed_package_offers_its_layers(server, package):
     first = server.run(own(layer="packed"))
     (package / "helper.py").write_text(HELPER.replace("1", "0"))

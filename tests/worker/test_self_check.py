@@ -1,5 +1,7 @@
 """A real server whose kernels are wrong gives right numbers, and says so."""
 
+import pytest
+
 import gatcore
 from tests.support.planting import WRONG_GRADIENT, WRONG_ROWS, plant
 from tests.support.service import Service, small_spec
@@ -8,6 +10,7 @@ from tests.support.waiting import wait_for
 TRAINING = small_spec(kind="train", models=["gatv2"], training={"epochs": 5})
 
 
+@pytest.mark.long
 def test_wrong_kernels_give_right_numbers_and_a_warning_everywhere(tmp_path, monkeypatch):
     with monkeypatch.context() as planted:
         planted.setenv(*plant(tmp_path / "faults", WRONG_ROWS | WRONG_GRADIENT).popitem())

@@ -29,6 +29,9 @@ from gatlab_api.web.report import report_page
 from gatlab_store.database import Database
 from gatlab_store.queries import JobRecord, get_job
 
+_MOST_RUNS_IN_A_PLAIN_ZIP = 100_000
+"""With more, a table might pass 2 GiB. That needs ZIP64, which some archivers cannot read from a stream."""
+
 router = APIRouter(prefix="/jobs/{job_id}", tags=["results"], responses=problems(404, 429))
 
 
@@ -42,7 +45,10 @@ async def get_bundle(job: JobDep, service: ServiceDep, apart: ApartDep) -> Respo
     texts, figures = await apart("reading", partial(_texts, job))
     # The response itself watches for the caller's leaving from here on.
     errand: Errand = partial(service.errands.run, apart.caller.name)
-    chunks = _zipped(_members(service.database, job, texts, figures, errand))
+    chunks = _zipped(
+        _members(service.database, job, texts, figures, errand),
+        job.total * job.candidates > _MOST_RUNS_IN_A_PLAIN_ZIP,
+    )
     return StreamingResponse(chunks, media_type="application/zip", headers=attachment(job, "bundle.zip"))
 
 
@@ -95,14 +101,16 @@ class _Pipe(io.RawIOBase):
         return b"".join(pieces)
 
 
-async def _zipped(members: AsyncIterator[tuple[str, Iterable[bytes]]]) -> AsyncIterator[bytes]:
+async def _zipped(
+    members: AsyncIterator[tuple[str, Iterable[bytes]]], is_large: bool
+) -> AsyncIterator[bytes]:
     pipe = _Pipe()
 
     def packed(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
         # Its date is left at the format's first, so that the same job gives the same bytes.
         member = ZipInfo(name)
         member.compress_type, member.external_attr = ZIP_DEFLATED, 0o644 << 16
-        with archive.open(member, "w") as file:
+        with archive.open(member, "w", force_zip64=is_large) as file:
             for chunk in chunks:
                 file.write(chunk)
                 yield pipe.take()

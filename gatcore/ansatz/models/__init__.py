@@ -38,6 +38,7 @@ class Plugin(NamedTuple):
     model: type[FixedModel]
     version: str
     """Of the package that it came in."""
+    module: str
 
 
 def load_plugins() -> dict[str, Plugin]:
@@ -48,7 +49,7 @@ def load_plugins() -> dict[str, Plugin]:
             model = entry.load()
             if entry.name in RESERVED or not issubclass(model, FixedModel):
                 raise TypeError("it must subclass FixedModel, under a name that no built-in model has")
-            plugins[entry.name] = Plugin(model, entry.dist.version if entry.dist else "unknown")
+            plugins[entry.name] = Plugin(model, entry.dist.version if entry.dist else "unknown", entry.module)
         except Exception as error:
             logging.getLogger(__name__).error("The model plug-in %r is left out: %s", entry.name, error)
     return plugins

@@ -29,7 +29,7 @@ def browser():
 def page(browser):
     """Any script error, and anything that the content security policy blocks, fails the test.
 
-    Figures are refused, since drawing them would be most of the work, unless a test routes one itself.
+    Figures are refused, since drawing them would be most of the work, unless a test calls `allow_figure`.
     """
     page, faults = browser.new_page(), []
     page.set_default_timeout(PATIENCE * 1000)

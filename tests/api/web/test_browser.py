@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import edited_spec, error_at, field, press
+from tests.support.browser import allow_figure, edited_spec, error_at, field, press
 from tests.support.commas import CLEAR_LISTS, UNCLEAR_LISTS
 from tests.support.figures import AWKWARD_NAMES, CSBM, svg_texts
 from tests.support.service import Service
@@ -52,10 +52,6 @@ def sign_in(page, token):
     press(page, "Sign in")
 
 
-def draw_main_figure(page):
-    page.route("**/figures/node-accuracy.svg?*", lambda request: request.continue_())
-
-
 def shown_figure(page, state):
     """The address of the first figure, once the browser shows the version for a job in this state."""
     picture = page.locator("#figures img").first
@@ -66,7 +62,7 @@ def shown_figure(page, state):
 
 
 def test_from_a_preset_to_a_finished_figure(page, signed_in):
-    draw_main_figure(page)
+    allow_figure(page, "node-accuracy")
     page.get_by_role("heading", name="Hard regime").click()
     field(page, "/data/n").fill("200")
     field(page, "/sweep/data.q/steps").fill("3")
@@ -185,7 +181,7 @@ def test_the_page_says_whose_note_it_is_and_what_a_threshold_table_holds(page, s
 
 def test_a_running_job_fills_in_and_can_be_cancelled_retried_and_deleted(page, service):
     job = service.submit({"data": CSBM | {"n": 8000}, "models": ["gcn"], "trials": 500_000})
-    draw_main_figure(page)
+    allow_figure(page, "node-accuracy")
     page.goto(f"{service.url}/ui/jobs/{job}")
     first = shown_figure(page, "running")
     expect(page.locator("#progress")).to_contain_text("left")

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gatlab import Client, UsageError
+from tests.support.browser import allow_figure
 from tests.support.commands import gatlab
 from tests.support.datasets import upload
 from tests.support.service import problem, small_spec
@@ -72,6 +73,7 @@ def test_the_saved_page_stands_alone_and_keeps_names_as_text(page, diagnosed):
 
 
 def test_the_jobs_page_shows_the_report_and_its_spec_can_be_edited(page, service, diagnosed):
+    allow_figure(page, "gain-by-degree")
     page.goto(f"{service.url}/ui/jobs/{diagnosed[2]}")
     expect(page.locator(".verdicts h3")).to_have_text(QUESTIONS)
     expect(page.locator("#conclusions pre")).to_contain_text("kind: train")
@@ -83,6 +85,7 @@ def test_the_jobs_page_shows_the_report_and_its_spec_can_be_edited(page, service
 
 
 def test_the_report_links_to_a_sweep_around_the_graphs_twin(page, service, diagnosed):
+    allow_figure(page, "gain")
     name = service.http.get(f"/jobs/{diagnosed[2]}").json()["spec"]["data"]["name"]
     page.goto(f"{service.url}/ui/jobs/{diagnosed[2]}")
     page.get_by_role("link", name="Open that sweep").click()

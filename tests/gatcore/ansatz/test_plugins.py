@@ -17,6 +17,7 @@ SPEC = {
 }
 
 
+@pytest.mark.long
 def test_an_installed_package_adds_a_model_and_a_broken_one_stops_nothing(tmp_path):
     site = tmp_path / "site"
     install = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index", "--target"]

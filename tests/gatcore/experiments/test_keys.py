@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 from unittest.mock import patch
@@ -67,8 +68,15 @@ def test_a_plugins_source_counts_for_its_rivals_only_if_it_measures_them(metrics
         reported_metrics = metrics
         hidden: Annotated[int, Field(exclude=True)] = 0
 
+        @cached_property
+        def derived(self):
+            return object()
+
+        def model_post_init(self, _):
+            assert self.derived
+
     written = {"data": CSBM, "models": ["gcn", "mine"]}
-    with plugged_in(mine=Mine), patch.dict(kinds.PLUGINS, mine=Plugin(Mine, "1")):
+    with plugged_in(mine=Mine), patch.dict(kinds.PLUGINS, mine=Plugin(Mine, "1", __name__)):
         first, edited = keys_of(written), keys_of(written, plugin="2")
         assert keys_of(written | {"models": ["gcn", {"type": "mine", "hidden": 1}]})[1] != first[1]
     assert [a == b for a, b in zip(first, edited, strict=True)] == [not metrics, False]

@@ -35,7 +35,7 @@ class Mine(FixedModel):
 def test_the_figures_are_the_same_without_the_plugin(fields):
     data = {"n": 40, "p": 0.5, "q": 0.3, "kappa": 1}
     models = [{"type": "mine", "name": "own", "gain": "2 * kappa"}, "linear"]
-    with plugged_in(mine=Mine), patch.dict(kinds.PLUGINS, mine=Plugin(Mine, "1")):
+    with plugged_in(mine=Mine), patch.dict(kinds.PLUGINS, mine=Plugin(Mine, "1", __name__)):
         job = gatcore.run({"data": data, "models": models, "metric": "slack", "trials": 2} | fields)
         rows = job.results, job.attention
         figures, axes = list_figures(job.spec, *rows), Plan.load(job.spec).axes

@@ -29,6 +29,7 @@ def test_on_minesweeper_the_defaults_are_exposed(shared_data):
     assert outcome.spec["metric"] == "test_roc_auc"
 
 
+@pytest.mark.long
 def test_the_advice_on_scaling_mends_chameleon(shared_data):
     sweep = {"data.scaling": ["auto", "none"]}
     stuck, mended = train(CHAMELEON, ["mlp"], training={"epochs": 150}, sweep=sweep, trials=5).results

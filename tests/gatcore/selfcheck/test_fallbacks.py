@@ -70,6 +70,7 @@ def test_without_numba_even_a_sparse_graph_is_the_same(python_with):
     assert_right(result, SPARSE, "reference", "row kernel could not run (Module", "sampler could not run")
 
 
+@pytest.mark.long
 def test_a_wrong_sampler_is_replaced(python_with):
     wrong = {
         "gatcore.graphs.skips": "draw_csr = lambda y, p, q, *rest, right=draw_csr: right(y, q, p, *rest)"

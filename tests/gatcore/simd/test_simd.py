@@ -83,6 +83,7 @@ def test_a_changed_helper_gives_a_kernel_a_new_cache_name(tmp_path, monkeypatch)
         caching.compiled_from("gone.py")
 
 
+@pytest.mark.long
 def test_the_kernels_run_on_a_processor_without_wide_vectors(pytestconfig):
     program = """
 from gatcore.kernels.cpu.backend import CpuBackend

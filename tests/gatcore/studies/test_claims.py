@@ -89,6 +89,7 @@ Linear.prepare = lambda self, draw: Rule(output=draw.z + 0.05)
 """
 
 
+@pytest.mark.long
 def test_verify_reports_a_broken_model_and_clears_a_sound_one(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(BREAK_LINEAR)
     finished = subprocess.run(

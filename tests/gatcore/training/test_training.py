@@ -29,6 +29,7 @@ def test_every_model_learns_three_unequal_classes():
     assert means(outcome.results[-1])["lambda_1"] != 0.5
 
 
+@pytest.mark.long
 def test_a_short_run_on_cora_nears_the_published_accuracy(shared_data):
     outcome = train(CORA, training={"epochs": 150})
     assert means(outcome.results[0])["test_accuracy"] > 0.79

@@ -101,6 +101,7 @@ def test_an_interrupt_without_a_terminal_asks_nothing_and_leaves_the_job(service
     service.http.post(f"/jobs/{job_id}/cancel")
 
 
+@pytest.mark.long
 def test_without_a_server_an_interrupted_job_pauses_and_then_goes_on(tmp_path):
     (tmp_path / "spec.json").write_text(json.dumps(QUICK))
     with in_terminal(tmp_path, "run", "spec.json", "--no-figures") as terminal:
