@@ -66,7 +66,7 @@ def claim_and_commit(settings: Settings, outcome: gatcore.Outcome, start_at: flo
     models = range(len(plan.entries))
     runs = [Run(record, {}) for record in outcome.trials[0]["models"].values()]
     trial = TrialRuns({**outcome.trials[0], "models": {}}, runs)
-    batch = pack_trials(plan, models, [trial], [None] * len(models), Usage(), [()])
+    batch = pack_trials(plan, models, [trial], [""] * len(models), Usage(), [()])
     time.sleep(max(start_at - time.time(), 0))
     count = 0
     while time.time() < start_at + SECONDS:

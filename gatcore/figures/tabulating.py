@@ -1,6 +1,5 @@
 """A table of models by points, with the leaders marked, as LaTeX or as Markdown."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
@@ -11,13 +10,13 @@ from gatcore.errors import spec_error
 from gatcore.experiments.aggregate import differences_from
 from gatcore.experiments.plan import Plan
 from gatcore.figures.leaders import best_row, leaders
-from gatcore.figures.markup import latex, markdown, one_line
+from gatcore.figures.markup import latex, markdown
 from gatcore.figures.text import criterion_label, field_label, value_labels
 from gatcore.figures.view import View
 from gatcore.results.metrics import Metric, main_metric, metric_named
 from gatcore.results.records import TrialRecord
 from gatcore.results.rows import ResultRow
-from gatcore.results.wording import Estimate, Remarks, faithful_format
+from gatcore.results.wording import Estimate, Remarks, denoised, faithful_format, scale_of
 
 TableFormat = Literal["tex", "md"]
 Records = Callable[[int], Iterable[TrialRecord]]
@@ -114,9 +113,7 @@ def _leaders(
 def _column(point: Sequence[ResultRow], metric: Metric, leading: Sequence[str]) -> dict[str, Cell]:
     estimates = {row["model"]: Estimate.of_metric(row, metric) for row in point}
     values = {model: it.value for model, it in estimates.items() if it.value is not None}
-    largest = max((abs(it) for it in values.values() if it and math.isfinite(it)), default=1)
-    power = math.floor(math.log10(largest))
-    decimals = 2 - power if power < 0 else max(3 - power, 0)
+    _, decimals = scale_of(values.values())
     # Rounding must neither make a score perfect, nor make a beaten model look equal to a leader.
     pairs = [[it, values[other]] for model, it in values.items() for other in leading if model not in leading]
     groups = [[it] for it in values.values()] + pairs
@@ -124,7 +121,7 @@ def _column(point: Sequence[ResultRow], metric: Metric, leading: Sequence[str]) 
     style = max(styles, key=lambda it: (len(it), it), default="")
 
     def text(number: float) -> str:
-        return format(float(f"{number:.12g}"), style).replace("inf", "∞")
+        return format(denoised(number), style).replace("inf", "∞")
 
     cells = {}
     for row in point:
@@ -189,7 +186,7 @@ def _as_latex(table: Table) -> str:
     headings = headings or [["", *[latex(table.label)] * count]]
     headings[-1][0] = "Model"
     body = [[latex(model), *map(cell, cells)] for model, cells in table.cells.items()]
-    lines = [r"% Needs \usepackage{booktabs}.", *(f"% {latex(one_line(it))}" for it in table.caption)]
+    lines = [r"% Needs \usepackage{booktabs}.", *(f"% {latex(it)}" for it in table.caption)]
     if re.search("[^\0-\u024f]", "".join(it for row in (*headings, *body) for it in row)):
         lines.insert(1, "% Some of its letters need XeLaTeX or LuaLaTeX, and a font that has them.")
     lines.append(rf"\begin{{tabular}}{{l{'r' * width}}}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from gatcore.experiments.plan import Plan
 from gatcore.figures.markup import one_line
-from gatcore.results.wording import faithful_format
+from gatcore.results.wording import denoised, faithful_format
 
 SYMBOLS = {"kappa": "κ", "sigma": "σ", "lambda": "λ", "mu": "μ", "phi": "φ"}
 
@@ -90,7 +90,7 @@ def value_labels(values: Sequence[Any]) -> list[str]:
 def number_labels(values: Sequence[float], digits: int = 4) -> list[str]:
     """Significant digits enough to tell them apart, with a power of ten for the very large and small."""
     style = faithful_format(values, digits, "g")
-    return [_number_label(float(format(float(f"{value:.12g}"), style))) for value in values]
+    return [_number_label(float(format(denoised(value), style))) for value in values]
 
 
 def _number_label(value: float) -> str:

@@ -22,13 +22,25 @@ _LARGEST_BOUND = 100
 _LOST_TRIALS = {"diverged": "diverged, and are left out", "censored": "never succeeded below kappa_max"}
 
 
+def denoised(value: float) -> float:
+    """Without the digits that depend on the order of a sum, so that a mean rounds the same way everywhere."""
+    return float(f"{value:.{_MOST_DIGITS}g}")
+
+
+def scale_of(values: Iterable[float | None]) -> tuple[int, int]:
+    """The power of ten of the largest value, and the decimal places that measurements of that size get."""
+    largest = max((abs(value) for value in values if value and math.isfinite(value)), default=1)
+    power = math.floor(math.log10(largest))
+    return power, 2 - power if power < 0 else max(3 - power, 0)
+
+
 def faithful_format(values: Iterable[float], digits: int, notation: Literal["e", "f", "g"]) -> str:
     """A format with at least these digits, and with more wherever rounding would mislead.
 
     Numbers that differ stay different, and none becomes a small whole number that it is not. So 0.9999775
     does not read as perfect, and an interval that stops just short of 0 does not seem to reach it.
     """
-    exact = {float(f"{value:.{_MOST_DIGITS}g}") for value in values if math.isfinite(value)}
+    exact = {denoised(value) for value in values if math.isfinite(value)}
     bounds = {round(value) for value in exact if abs(value) < _LARGEST_BOUND + 1}
     for precision in range(digits, digits + _MOST_DIGITS):
         style = f"z.{precision}{notation}"
@@ -39,11 +51,9 @@ def faithful_format(values: Iterable[float], digits: int, notation: Literal["e",
 
 def number_texts(values: Sequence[float | None]) -> list[str]:
     """Measurements that are read together, to the same decimal place. None stands for no value."""
-    largest = max((abs(value) for value in values if value and math.isfinite(value)), default=1)
-    power = math.floor(math.log10(largest))
+    power, decimals = scale_of(values)
     cleaned = [value and round(value, _MOST_DIGITS - 1 - power) for value in values]
     known = [value for value in cleaned if value is not None]
-    decimals = 2 - power if power < 0 else max(3 - power, 0)
     style = faithful_format(known, decimals, "f") if -5 <= power < 6 else faithful_format(known, 2, "e")
     return ["–" if value is None else format(value, style).replace("inf", "∞") for value in cleaned]
 

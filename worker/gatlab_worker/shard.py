@@ -65,9 +65,10 @@ class Shard:
                 shared[point, trial], runs[point, trial][place] = {**it.shared, "point": point}, it.run
                 runtime.usage.backends |= it.usage.backends
                 runtime.usage.warnings |= it.usage.warnings
-        gaps, done = list(self._gaps()), 0
+        gaps = list(self._gaps())
+        done, total = 0, sum(gap.runs for gap in gaps)
         for gap in gaps:
-            within = part_of(progress, done, gap.runs, sum(it.runs for it in gaps))
+            within = part_of(progress, done, gap.runs, total)
             for record, computed in run_candidates(plan, *gap, runtime, within):
                 shared[record["point"], record["trial"]] = record
                 runs[record["point"], record["trial"]].update(zip(gap.places, computed, strict=True))

@@ -45,10 +45,9 @@ def pack(entry: Entry, candidates: int, trials: Sequence[TrialRuns], place: int,
 
 
 def unpack(data: bytes) -> Batch:
-    """Of version 2."""
+    """A batch that has a content key, and so is never one of release 0.1.0."""
     body = json.loads(zlib.decompress(data))
-    usage = Usage(*map(set, body.get("usage", ())))
-    return Batch(Entry(**body["entry"]), body["runs"], body.get("outputs", [[]]), usage)
+    return Batch(Entry(**body["entry"]), body["runs"], body["outputs"], Usage(*map(set, body["usage"])))
 
 
 def settled(packed: Iterable[bytes]) -> Iterator[tuple[TrialRecord, list[int]]]:

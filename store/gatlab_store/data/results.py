@@ -30,7 +30,7 @@ class _Output(NamedTuple):
     kept: Kept
     candidate: int
     """Or `WINNER`."""
-    key: str | None
+    key: str
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def pack_trials(
     plan: Plan,
     chosen: range,
     trials: Sequence[TrialRuns],
-    keys: Sequence[str | None],
+    keys: Sequence[str],
     usage: Usage,
     reused: Sequence[Collection[int]],
 ) -> PackedTrials:
